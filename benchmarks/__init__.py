@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the repository's root, as in ``python -m benchmarks.armf --quick``."""

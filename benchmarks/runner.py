@@ -1,0 +1,102 @@
+"""What every benchmark script shares: options, cells that resume, timing and tables."""
+
+import argparse
+import json
+import platform
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import pandas as pd
+import torch
+
+RESULTS = Path(__file__).parent / "results"
+
+
+class Run:
+    """One script's results: a JSON line for each cell, so that a stopped run carries on."""
+
+    def __init__(self, name: str, quick: bool) -> None:
+        self.quick, self.section = quick, ""
+        self.folder = RESULTS / "quick" if quick else RESULTS
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.path = self.folder / f"{name}.jsonl"
+
+    def cell(self, measure: Callable[[], Mapping[str, Any]], **key: Any) -> dict[str, Any]:
+        """``key`` joined with its figures, which are measured unless they are on file."""
+        key = {"section": self.section, **key}
+        for record in self._records():
+            if record["key"] == key:
+                return key | record["figures"]
+        print(*key.values(), sep=", ", file=sys.stderr, flush=True)
+        figures = json.loads(json.dumps(measure()), parse_float=lambda x: float(f"{float(x):.6g}"))
+        with self.path.open("a") as file:
+            print(json.dumps({"key": key, "figures": figures, "on": _machine()}), file=file)
+        return key | figures
+
+    def forget(self) -> None:
+        """Drop the present section's cells."""
+        kept = [each for each in self._records() if each["key"]["section"] != self.section]
+        self.path.write_text("".join(json.dumps(each) + "\n" for each in kept))
+
+    def _records(self) -> list[dict[str, Any]]:
+        return (
+            list(map(json.loads, self.path.read_text().splitlines())) if self.path.exists() else []
+        )
+
+
+def main(name: str, description: str | None, *sections: Callable[[Run], pd.DataFrame]) -> None:
+    """Run a script's sections, and print each one's table as Markdown."""
+    by_name = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(f"python -m benchmarks.{name}", description=description)
+    parser.add_argument("--quick", action="store_true", help="a small run, of under five minutes")
+    parser.add_argument("--only", nargs="+", choices=list(by_name), default=list(by_name))
+    parser.add_argument("--fresh", action="store_true", help="measure again what is on file")
+    options = parser.parse_args()
+    run = Run(name, options.quick)
+    for run.section in options.only:
+        if options.fresh:
+            run.forget()
+        table = by_name[run.section](run).drop(columns="section", errors="ignore")
+        print(f"\n## {run.section}\n\n{table.to_markdown(index=False, floatfmt='.4g')}", flush=True)
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    """The result of ``work`` and its seconds."""
+    began = perf_counter()
+    return work(), perf_counter() - began
+
+
+def typical_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    """The median time, after one run that warms caches and compiles."""
+    work()
+    return median(timed(work)[1] for _ in range(repeats))
+
+
+def run_python(*arguments: str, env: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """The output, seconds and peak memory of a new Python process."""
+    # A small parent of its own, because a child's peak starts from its parent's size.
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", parent, sys.executable, *arguments]
+    output, seconds = timed(lambda: subprocess.check_output(command, text=True, env=env))
+    *lines, kilobytes = output.splitlines()
+    return {"output": "\n".join(lines), "seconds": seconds, "peak_gb": int(kilobytes) * 1024 / 1e9}
+
+
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    card = [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
+    processor = names[0] if names else platform.processor()
+    return ", ".join(
+        [processor, *card, f"{torch.get_num_threads()} threads", f"torch {version('torch')}"]
+    )

@@ -1,0 +1,41 @@
+"""Recommendation on PyTorch Geometric.
+
+The public names load on first use, so that ``graphrec --help`` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphrec.data import build_graph, folds, split
+    from graphrec.errors import InputError
+    from graphrec.evaluation import evaluate
+    from graphrec.serving import Recommender, load
+    from graphrec.training import fit
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Recommender", "build_graph", "evaluate", "fit", "folds", "load", "split"]
+
+_HOMES = {
+    "InputError": "errors",
+    "Recommender": "serving",
+    "build_graph": "data",
+    "evaluate": "evaluation",
+    "fit": "training",
+    "folds": "data",
+    "load": "serving",
+    "split": "data",
+}
+_SUBPACKAGES = ("data", "datasets", "models", "nn", "ops", "samplers", "transforms")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"graphrec.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"graphrec.{name}")
+    raise AttributeError(f"module 'graphrec' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -1,0 +1,114 @@
+"""Tables to one heterogeneous graph."""
+
+import logging
+
+import networkx as nx
+import numpy as np
+import torch
+from torch_geometric.data import HeteroData
+
+from graphrec.data.events import merge_repeats
+from graphrec.data.ids import Ids
+from graphrec.data.interactions import read_interactions
+from graphrec.data.roles import Columns
+from graphrec.data.schema import IS, RATES, RELATES, TRUSTS
+from graphrec.data.side_tables import Knowledge, Trust, read_items, read_knowledge, read_trust
+from graphrec.data.table import Source
+from graphrec.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+def build_graph(
+    interactions: Source,
+    *,
+    trust: Source | nx.Graph | None = None,
+    knowledge: Source | nx.Graph | None = None,
+    links: Source | None = None,
+    items: Source | None = None,
+    columns: Columns | None = None,
+    format: str | None = None,
+) -> HeteroData:
+    """Turn DataFrames or files into a ``HeteroData``, with raw ids in ``graph[type].raw_id``.
+
+    Args:
+        interactions: user, item, and optionally rating, weight and time. Without times a
+            repeated pair is merged. With them it stays several events until a model is fitted.
+        trust: truster, trustee and optionally weight, or a networkx graph.
+        knowledge: head, relation, tail, or a networkx graph whose edges have a ``relation``.
+        links: item and entity, or ``"same_id"`` where items are entities of the same id.
+        items: item, then metadata such as genres. Each value becomes an entity.
+        columns: Maps a role to a column's name or position, or to ``None`` to do without it.
+        format: ``"adjacency"`` reads a user and their items from each line of ``interactions``.
+    """
+    if knowledge is not None and links is None:
+        raise InputError(
+            "knowledge needs links: a table of item and entity, or 'same_id' if they share ids"
+        )
+    if links is not None and knowledge is None:
+        raise InputError("links needs knowledge, the table of triples that it points into")
+    events = read_interactions(interactions, columns, format)
+    user_ids, item_ids = Ids.collect(events.users.distinct), Ids.collect(events.items.distinct)
+
+    ties = None if trust is None else read_trust(trust, columns, user_ids)
+    facts = []
+    if knowledge is not None and links is not None:
+        facts.append(read_knowledge(knowledge, links, columns, item_ids))
+    if items is not None:
+        facts.append(read_items(items, columns, item_ids, facts[0] if facts else None))
+    if ties:
+        user_ids = Ids.collect(user_ids.raw, ties.trusters.distinct, ties.trustees.distinct)
+    if facts:
+        item_ids = Ids.collect(item_ids.raw, *(each.linked_items for each in facts))
+
+    graph = HeteroData()
+    _add_nodes(graph, "user", user_ids)
+    _add_nodes(graph, "item", item_ids)
+    ends = [events.users.indices(user_ids), events.items.indices(item_ids)]
+    graph[RATES].update({"edge_index": torch.stack(ends), **events.attributes})
+    if ties:
+        _add_trust(graph, ties, user_ids)
+    if facts:
+        _add_knowledge(graph, facts, item_ids)
+    if "time" in events.attributes:
+        return graph
+    graph = merge_repeats(graph)
+    if repeats := len(ends[0]) - graph[RATES].num_edges:
+        _log.info("merged %s rows that repeat a pair of user and item", f"{repeats:,}")
+    return graph
+
+
+def _add_nodes(graph: HeteroData, kind: str, ids: Ids) -> None:
+    graph[kind].num_nodes, graph[kind].raw_id = len(ids), ids.raw
+
+
+def _add_trust(graph: HeteroData, ties: Trust, users: Ids) -> None:
+    """A repeated tie keeps its last weight. Ties to oneself and of no weight say nothing."""
+    index = torch.stack([ties.trusters.indices(users), ties.trustees.indices(users)])
+    keys = (index[0] * len(users) + index[1]).numpy()
+    last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
+    kept = last[(ties.weight[last] > 0) & (index[0] != index[1]).numpy()[last]]
+    if dropped := len(keys) - len(kept):
+        _log.info("left out %s trust rows: repeats, self-loops or weights of 0", f"{dropped:,}")
+    graph[TRUSTS].edge_index = index[:, kept]
+    graph[TRUSTS].weight = torch.from_numpy(ties.weight[kept])
+
+
+def _add_knowledge(graph: HeteroData, facts: list[Knowledge], items: Ids) -> None:
+    heads, relations, tails, linked_items, linked_entities = (
+        np.concatenate(parts) for parts in zip(*facts, strict=True)
+    )
+    entities, names = Ids.collect(heads, tails, linked_entities), Ids.collect(relations)
+    _add_nodes(graph, "entity", entities)
+    triples = _distinct(entities.find(heads), entities.find(tails), names.find(relations))
+    graph[RELATES].edge_index, graph[RELATES].relation = triples[:2], triples[2]
+    graph[RELATES].relation_names = tuple(names.raw.tolist())
+    graph[IS].edge_index = _distinct(items.find(linked_items), entities.find(linked_entities))
+
+
+def _distinct(*rows: torch.Tensor) -> torch.Tensor:
+    """The distinct columns of the stacked rows, sorted."""
+    stacked = torch.stack(rows)[:, np.lexsort([row.numpy() for row in reversed(rows)])]
+    is_new = torch.ones(stacked.shape[1], dtype=torch.bool)
+    is_new[1:] = stacked.diff(dim=1).any(0)
+    return stacked[:, is_new]

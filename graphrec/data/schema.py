@@ -1,0 +1,106 @@
+"""The edge types of a graph, and the check that a graph follows them."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from graphrec.errors import InputError
+
+EdgeType = tuple[str, str, str]
+Task = Literal["rating", "ranking"]
+
+RATES = ("user", "rates", "item")
+TRUSTS = ("user", "trusts", "user")
+RELATES = ("entity", "relates", "entity")
+IS = ("item", "is", "entity")
+PSEUDO_SIMILAR = ("user", "pseudo_similar", "user")
+SIMILAR = ("user", "similar", "user")
+LIKES = ("user", "likes", "item")
+
+# The edges that come from a caller's data, with their optional attributes.
+ATTRIBUTES: dict[EdgeType, dict[str, torch.dtype]] = {
+    RATES: {"rating": torch.float32, "weight": torch.float32, "time": torch.int64},
+    TRUSTS: {"weight": torch.float32},
+    RELATES: {"relation": torch.int64},
+    IS: {},
+}
+
+
+class Sizes(NamedTuple):
+    """How many of each thing a model must make room for."""
+
+    users: int
+    items: int
+    entities: int = 0
+    relations: int = 0
+
+    @classmethod
+    def of(cls, graph: HeteroData) -> "Sizes":
+        nodes = [
+            graph[kind].num_nodes if kind in graph.node_types else 0
+            for kind in ("user", "item", "entity")
+        ]
+        relation = graph[RELATES].get("relation") if RELATES in graph.edge_types else None
+        relations = int(relation.max()) + 1 if relation is not None and len(relation) else 0
+        return cls(nodes[0], nodes[1], nodes[2], relations)
+
+
+def edges(graph: HeteroData, edge_type: EdgeType) -> Tensor:
+    """The ``edge_index`` of one type, empty if the graph has none."""
+    if edge_type in graph.edge_types:
+        return graph[edge_type].edge_index
+    device = graph[RATES].edge_index.device if RATES in graph.edge_types else None
+    return torch.zeros(2, 0, dtype=torch.long, device=device)
+
+
+def checked(graph: HeteroData) -> HeteroData:
+    """A graph's own data, validated, on the CPU and in the standard types.
+
+    Derived and reverse edges are left behind: they could carry held-out interactions.
+    """
+    if not isinstance(graph, HeteroData):
+        raise InputError(f"expected a graph from build_graph, not {type(graph).__name__}")
+    if RATES not in graph.edge_types or "edge_index" not in graph[RATES]:
+        raise InputError(f"the graph has no {RATES} edges")
+    if "edge_label_index" in graph[RATES]:
+        raise InputError(
+            "the graph keeps its targets in edge_label_index, as RandomLinkSplit does; use "
+            "graphrec.split, whose parts hold only their own edges"
+        )
+    result = HeteroData()
+    reached: dict[str, int] = {}
+    for edge_type in ATTRIBUTES:
+        if edge_type in graph.edge_types and "edge_index" in graph[edge_type]:
+            result[edge_type].update(_checked_edges(graph, edge_type))
+            for kind, end in zip(edge_type[::2], result[edge_type].edge_index, strict=True):
+                reached[kind] = max(reached.get(kind, 0), int(end.max()) + 1 if len(end) else 0)
+    for kind, least in reached.items():
+        store = graph[kind] if kind in graph.node_types else {}
+        stated = store.get("num_nodes", len(store.get("x", range(least))))
+        raw_id = np.asarray(store["raw_id"]) if "raw_id" in store else np.arange(stated)
+        if len(raw_id) < least:
+            raise InputError(f"an edge names {kind} {least - 1}, but there are {len(raw_id)}")
+        result[kind].num_nodes, result[kind].raw_id = len(raw_id), raw_id
+    return result
+
+
+def _checked_edges(graph: HeteroData, edge_type: EdgeType) -> dict[str, object]:
+    store = graph[edge_type]
+    index = torch.as_tensor(store.edge_index).cpu()
+    if index.dim() != 2 or len(index) != 2 or index.is_floating_point() or (index < 0).any():
+        raise InputError(f"edge_index of {edge_type} must be [2, edges] node indices")
+    result: dict[str, object] = {"edge_index": index.long()}
+    for name, dtype in ATTRIBUTES[edge_type].items():
+        if name in store:
+            values = torch.as_tensor(store[name]).detach().cpu().flatten()
+            if len(values) != index.shape[1] or not values.isfinite().all():
+                raise InputError(f"{name} of {edge_type} must be one finite number for each edge")
+            if name in ("weight", "relation") and (values < 0).any():
+                raise InputError(f"{name} of {edge_type} must not be negative")
+            result[name] = values.to(dtype)
+    if "relation_names" in store:
+        result["relation_names"] = store.relation_names
+    return result

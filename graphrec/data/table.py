@@ -1,0 +1,187 @@
+"""A table from a DataFrame or a file, and its columns as ids, numbers or times."""
+
+import io
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from torch import Tensor
+
+from graphrec.data.delimited import parse_delimited
+from graphrec.data.ids import Ids, id_array
+from graphrec.data.times import UnreadableTime, to_seconds
+from graphrec.errors import InputError
+
+Source = pd.DataFrame | str | os.PathLike[str]
+
+# Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
+FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"
+_WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
+
+
+class IdColumn(NamedTuple):
+    """Row ``r`` holds the id ``distinct[codes[r]]``."""
+
+    codes: np.ndarray
+    distinct: np.ndarray
+
+    def raw(self) -> np.ndarray:
+        return self.distinct[self.codes]
+
+    def indices(self, ids: Ids) -> Tensor:
+        """Each row's index among ``ids``, or -1."""
+        return ids.find(self.distinct)[self.codes]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows, with enough about their origin to point at one in a message."""
+
+    frame: pd.DataFrame
+    name: str
+    line_of: Callable[[int], int] | None = None  # set when every cell is a file's text
+
+    @property
+    def width(self) -> int:
+        return self.frame.shape[1]
+
+    @property
+    def header(self) -> list[str] | None:
+        """The column names, unless they are only positions."""
+        if pd.api.types.is_integer_dtype(self.frame.columns):
+            return None
+        return [str(name) for name in self.frame.columns]
+
+    def error(self, row: int, problem: str) -> InputError:
+        place = f"line {self.line_of(row)}" if self.line_of else f"row {self.frame.index[row]}"
+        return InputError(f"{self.name}, {place}: {problem}")
+
+    def ids(self, position: int, role: str) -> IdColumn:
+        codes, values = self._distinct(position, role)
+        if self.line_of is None:
+            return IdColumn(codes, id_array(values))
+        return IdColumn(codes, ids_from_text(pa.array(values.array)))
+
+    def numbers(self, position: int, role: str) -> np.ndarray:
+        codes, values = self._distinct(position, role)
+        numbers = _to_numbers(values)
+        if not pd.api.types.is_numeric_dtype(values):
+            grouped = values.astype(str).str.fullmatch(r"[1-9]\d{0,2},\d{3}").to_numpy(bool)
+            if grouped.any() and grouped.sum() == values.astype(str).str.contains(",").sum():
+                problem = "may have a decimal comma or a thousands one; write it without a comma"
+                self._refuse(grouped, codes, values, role, problem)
+        usable = np.abs(numbers) < np.finfo(np.float32).max
+        self._refuse(~usable, codes, values, role, "is not a finite number")
+        if role == "weight":
+            self._refuse(numbers < 0, codes, values, role, "is negative")
+        return numbers.astype(np.float32)[codes]
+
+    def times(self, position: int) -> np.ndarray:
+        codes, values = self._distinct(position, "time")
+        numbers = _to_numbers(values)
+        try:
+            return to_seconds(pd.Series(numbers) if np.isfinite(numbers).all() else values)[codes]
+        except UnreadableTime as error:
+            row = int(np.argmax(codes == error.position))
+            raise self.error(row, str(error)) from None
+
+    def peek(self, position: int) -> np.ndarray:
+        """The column's distinct values as numbers, NaN where they are not."""
+        return _to_numbers(pd.Series(self.frame.iloc[:, position].dropna().unique()))
+
+    def _distinct(self, position: int, role: str) -> tuple[np.ndarray, pd.Series]:
+        try:
+            codes, distinct = pd.factorize(self.frame.iloc[:, position])
+        except TypeError:
+            raise InputError(f"{self.name}: each {role} must be a single value") from None
+        values = pd.Series(distinct)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype(values.cat.categories.dtype)
+        if self.line_of:
+            values = values.str.strip()
+        missing = codes < 0
+        if (blank := (values == "").to_numpy(bool)).any():
+            missing |= blank[codes]
+        if missing.any():
+            raise self.error(int(missing.argmax()), f"the {role} is missing")
+        return codes, values
+
+    def _refuse(
+        self, bad: np.ndarray, codes: np.ndarray, values: pd.Series, role: str, problem: str
+    ) -> None:
+        if bad.any():
+            row = int(bad[codes].argmax())
+            raise self.error(row, f"the {role} '{values[codes[row]]}' {problem}")
+
+
+def _to_numbers(values: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_numeric_dtype(values):
+        text = values.astype(str).str.strip().str.replace(",", ".")
+        values = pd.to_numeric(text, errors="coerce")
+    return values.to_numpy(np.float64, na_value=np.nan)
+
+
+def ids_from_text(text: pa.Array) -> np.ndarray:
+    """A file's ids: integers if that keeps the text of every one, or else strings."""
+    if pc.all(pc.match_substring_regex(text, _WHOLE_NUMBER), min_count=0).as_py():
+        return np.array(text.cast(pa.int64()))
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, f"(?s)^'({FORMULA})", r"\1")
+    return np.array(text.to_numpy(zero_copy_only=False))
+
+
+def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
+    """A UTF-8 file's text, decompressed if its name says so."""
+    path = Path(path).expanduser()
+    if not path.exists() or path.is_dir():
+        raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}")
+    try:
+        with path.open("rb") as file:
+            codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+            content = pa.input_stream(file, codec).read() if codec else file.read()
+        text = content.decode("utf-8-sig", errors)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8 CSV") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 CSV")
+    return text
+
+
+def read_table(
+    source: Source,
+    name: str,
+    is_column_name: Callable[[str], bool],
+    *,
+    min_width: int = 2,
+    errors: str = "strict",
+) -> Table:
+    """Open a DataFrame, or a Parquet, JSON Lines or delimited file."""
+    if isinstance(source, pd.DataFrame):
+        named_index = any(level not in (None, *source.columns) for level in source.index.names)
+        return Table(source.reset_index(allow_duplicates=True) if named_index else source, name)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"{name} must be a DataFrame or a path, not {type(source).__name__}")
+    name = os.fspath(source)
+    try:
+        if name.lower().endswith(".parquet"):
+            return read_table(pd.read_parquet(Path(name).expanduser()), name, is_column_name)
+        text = read_text(source, errors)
+        if re.match(r'\s*\{\s*"', text):
+            records = pd.read_json(io.StringIO(text), lines=True, dtype=False, convert_dates=False)
+            return Table(records, name)
+    except InputError:
+        raise
+    except (ValueError, OSError) as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    parsed = parse_delimited(text, name, is_column_name, min_width)
+    return Table(parsed.frame, name, parsed.line_of)

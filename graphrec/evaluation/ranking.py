@@ -1,0 +1,110 @@
+"""Top lists against held-out likes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Ids
+from graphrec.data.candidates import Candidates
+from graphrec.errors import InputError
+from graphrec.evaluation.metrics import PER_USER
+from graphrec.evaluation.result import Evaluation
+from graphrec.ops import Rows
+from graphrec.serving import Catalogue, Scorer
+
+RANKING_METRICS = (*PER_USER, "coverage")
+
+
+class RankingProtocol:
+    """Ranks for every user who has a held-out like, over all items or over given candidates.
+
+    A relevant item loses every tie, and stays in the denominator even if it cannot be reached.
+
+    Args:
+        likes: The held-out likes.
+        wanted: Pairs of a metric and its cut-off.
+        most_users: Rank for a fixed, evenly spaced sample of at most this many users.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        likes: HeteroData,
+        wanted: Sequence[tuple[str, int]],
+        *,
+        candidates: Candidates | None = None,
+        exclude_seen: bool = True,
+        most_users: int | None = None,
+    ) -> None:
+        if not likes[RATES].num_edges:
+            raise InputError("the held-out data has no like to look for; is min_rating too high?")
+        self.wanted, self.k = wanted, max(k for _, k in wanted)
+        # Items that the recommender has never heard of are numbered after its own.
+        item_ids = catalogue.items.extended(likes["item"].raw_id)
+        user, item = likes[RATES].edge_index
+        item = item_ids.find(likes["item"].raw_id)[item]
+        tested, row = user.unique(return_inverse=True)
+        self.relevant = Rows.from_pairs(row, item, len(tested))
+        if most_users is not None and len(tested) > most_users:
+            sample = torch.arange(most_users) * len(tested) // most_users
+            tested, self.relevant = tested[sample], self.relevant.select(sample)
+        self.user_ids = Ids(likes["user"].raw_id[tested.numpy()])
+        self.users = catalogue.users.find(self.user_ids.raw)
+        self.seen = catalogue.seen_by(self.users) if exclude_seen else None
+        self.candidates = None if candidates is None else self._with_relevant(candidates, item_ids)
+
+    def __call__(self, scorer: Scorer) -> Evaluation:
+        if self.candidates is None:
+            lists = scorer.top(self.users, self.k, self.seen, demote=self.relevant)[1]
+        else:
+            lists = self._rank_candidates(scorer, self.candidates)
+        hits = self.relevant.holds(torch.arange(len(lists))[:, None], lists).numpy()
+        relevant = self.relevant.lengths.numpy()
+        figures, per_user = {}, {}
+        for metric, k in self.wanted:
+            name = f"{metric}@{k}"
+            if metric == "coverage":
+                shown = lists[:, :k].unique()
+                figures[name] = int(scorer.knows_items(shown).sum()) / scorer.model.sizes.items
+            else:
+                per_user[name] = PER_USER[metric](hits[:, :k], relevant, k)
+                figures[name] = float(np.mean(per_user[name]))
+        strangers = int((~scorer.knows_users(self.users)).sum())
+        counts = {
+            "users": len(self.users),
+            "users_fallback": strangers,
+            "likes": int(relevant.sum()),
+        }
+        index = pd.Index(self.user_ids.raw, name="user")
+        return Evaluation(figures, counts, pd.DataFrame(per_user, index))
+
+    def _with_relevant(self, candidates: Candidates, item_ids: Ids) -> Rows:
+        """Each user's distinct candidates, the relevant items among them."""
+        row = candidates.users.indices(self.user_ids)
+        item = candidates.items.indices(item_ids.extended(candidates.items.distinct))[row >= 0]
+        row = row[row >= 0]
+        if (lacking := row.bincount(minlength=len(self.users)) == 0).any():
+            raise InputError(
+                f"{int(lacking.sum())} test user(s) have no candidates, such as "
+                f"'{self.user_ids.raw[lacking.numpy()][0]}'"
+            )
+        row, item = (
+            torch.cat([row, self.relevant.owners()]),
+            torch.cat([item, self.relevant.columns]),
+        )
+        return Rows.from_pairs(row, item, len(self.users))
+
+    def _rank_candidates(self, scorer: Scorer, candidates: Rows) -> Tensor:
+        row, item = candidates.owners(), candidates.columns
+        scores = scorer.pairs(self.users[row], item, clip=False)
+        keys = (self.relevant.holds(row, item), -scores, row)
+        ranked = item[np.lexsort([key.numpy() for key in keys])]
+        place = torch.arange(len(row)) - candidates.ptr[row]
+        lists = torch.full((len(self.users), min(self.k, int(place.max()) + 1)), -1)
+        shown = place < self.k
+        lists[row[shown], place[shown]] = ranked[shown]
+        return lists

@@ -1,0 +1,185 @@
+"""The interface between a model and the rest of graphrec."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
+
+import pydantic
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+from torch_geometric.transforms import BaseTransform
+
+from graphrec.data import EdgeType, Sizes, Task
+from graphrec.errors import InputError
+from graphrec.models.fallback import Fallback, biases, popularity
+from graphrec.ops import Rows, top_k, top_k_dot
+
+State = dict[str, Tensor]
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _Settings(nn.Module):
+    """Turns a subclass's annotated attributes into checked keyword arguments."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(cls, init="__init__" not in vars(cls), kw_only=True, eq=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        for name, value in self.settings.items():
+            try:
+                setattr(self, name, _checker(type(self), name).validate_python(value))
+            except pydantic.ValidationError as error:
+                problem = error.errors()[0]["msg"].replace("Input should", "must")
+                raise InputError(
+                    f"{type(self).__name__}: {name} {problem}, not {value!r}"
+                ) from None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A new, untrained model like this one."""
+        if unknown := changes.keys() - self.settings.keys():
+            raise InputError(
+                f"{type(self).__name__} has no setting {unknown.pop()!r}; it has "
+                f"{', '.join(self.settings)}"
+            )
+        return type(self)(**self.settings | changes)
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.settings.items() if v != defaults[k].default)
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+@cache
+def _checker(cls: type, name: str) -> pydantic.TypeAdapter:
+    hint = get_type_hints(cls, include_extras=True).get(name, Any)
+    return pydantic.TypeAdapter(hint, config=pydantic.ConfigDict(allow_inf_nan=False))
+
+
+class Model(_Settings):
+    """A recommender's mathematics: no loop over epochs, no files and no raw ids.
+
+    Settings are annotated class attributes, as in a dataclass. :func:`graphrec.fit` copies the
+    model, applies its :meth:`transforms` to the training graph, calls :meth:`build` and
+    :meth:`prepare`, and then :meth:`sweep` once an epoch (or, for a :class:`GradientModel`,
+    ``loss`` once a batch). What :meth:`encode` then returns is all that scoring may read beside
+    the model's own weights.
+
+    Args:
+        epochs: The number of epochs, or the most of them for a model that stops early.
+    """
+
+    tasks: ClassVar[tuple[Task, ...]] = ("ranking",)  # the first is the default
+    needs: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it cannot do without
+    uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
+    published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
+
+    epochs: PositiveInt = 1
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The model as published, with any ``settings`` changed."""
+        return cls().with_settings(**{**cls.published, **settings})
+
+    @property
+    def patience(self) -> int | None:
+        """How many epochs to wait for a better validation figure; ``None`` runs them all."""
+        return None
+
+    @property
+    def device(self) -> torch.device:
+        return next(iter([*self.parameters(), *self.buffers()]), torch.empty(0)).device
+
+    def choices(self) -> Mapping[str, Sequence[Any]]:
+        """Settings for ``fit`` to choose on validation data, each with its values in order."""
+        return {}
+
+    def transforms(self) -> list[BaseTransform]:
+        """What to apply to the training graph."""
+        return []
+
+    def allocate(self, sizes: Sizes, task: Task) -> None:
+        """Record ``sizes`` and ``task``, and :meth:`build`."""
+        self.sizes, self.task = sizes, task
+        self.build(sizes)
+
+    def build(self, sizes: Sizes) -> None:
+        """Make the parameters and buffers. Loading a model file calls this too."""
+
+    def prepare(self, graph: HeteroData) -> None:
+        """Derive what stays fixed during training, such as an ``Adjacency``."""
+
+    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        """One epoch of a model that is solved or sampled."""
+
+    def encode(self, graph: HeteroData) -> State:
+        """The node states that scoring needs. They are computed once and saved with the model."""
+        return {}
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """``[users, items]`` scores. Define this, or :meth:`score_pairs`, or both."""
+        return self.score_pairs(state, *torch.broadcast_tensors(users[:, None], items))
+
+    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """The score of each user for the item in the same place; the two shapes broadcast."""
+        if type(self).score is Model.score:
+            raise NotImplementedError("a model must define score or score_pairs")
+        users, items = torch.broadcast_tensors(users, items)
+        step = max(256, _SCORES_AT_ONCE // self.sizes.items)
+        scores = []
+        for pair in zip(users.flatten().split(step), items.flatten().split(step), strict=True):
+            (some_users, row), (some_items, column) = (e.unique(return_inverse=True) for e in pair)
+            scores.append(self.score(state, some_users, some_items)[row, column])
+        return torch.cat(scores).view(users.shape)
+
+    def tile_shape(self) -> tuple[int, int]:
+        """The most users and items to give :meth:`score` at once when ranking."""
+        return 64, 1024
+
+    def top(
+        self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each user's best scores and items; see :func:`graphrec.ops.top_k`."""
+        items = torch.arange(self.sizes.items, device=users.device)
+        return top_k(
+            lambda rows, columns: self.score(state, users[rows], items[columns]),
+            (len(users), len(items)),
+            k,
+            exclude=exclude,
+            demote=demote,
+            tile_shape=self.tile_shape(),
+        )
+
+    def fallback(self, graph: HeteroData, state: State) -> Fallback:
+        """Scores for unknown users and items."""
+        if self.task == "rating":
+            return biases(graph)
+        return popularity(graph, lambda users, items: self.score(state, users, items))
+
+
+class DotProductModel(Model):
+    """A model whose :meth:`encode` gives ``"user"`` and ``"item"`` vectors to multiply."""
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        return state["user"][users] @ state["item"][items].T
+
+    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        lookup = nn.functional.embedding  # its gradient is faster than that of indexing
+        return (lookup(users, state["user"]) * lookup(items, state["item"])).sum(-1)
+
+    def top(
+        self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None
+    ) -> tuple[Tensor, Tensor]:
+        return top_k_dot(state["user"][users], state["item"], k, exclude=exclude, demote=demote)

@@ -1,0 +1,1 @@
+"""Simple models that every claim must face."""

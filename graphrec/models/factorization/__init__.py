@@ -1,0 +1,1 @@
+"""Matrix factorisation, and the parts that the social models share with it."""

@@ -1,0 +1,142 @@
+"""What the factorisations of ratings share."""
+
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.models.base import DotProductModel, State
+from graphrec.models.factorization.gibbs import Chain
+from graphrec.models.factorization.pull import Ties
+from graphrec.models.fallback import Fallback
+from graphrec.models.gradient import Batch, GradientModel
+from graphrec.ops.jit import threads_for_kernels
+
+# The settings that every published factorisation starts from.
+PUBLISHED = {"solver": "descent", "biases": False, "epochs": 200}
+
+
+class Factorization(GradientModel, DotProductModel):
+    r"""A rating is :math:`p_u^\top W q_i`, with optional biases.
+
+    A social model names its neighbours in :meth:`ties`, and its published term in
+    :meth:`social_penalty`.
+
+    Args:
+        solver: ``"gibbs"`` averages posterior samples, one an epoch, and needs no rate, penalty
+            or held-out data. ``"descent"`` minimises the published objective.
+        biases: Whether users and items have biases.
+        bilinear: Whether ``W`` is learnt or is the identity. Gibbs sampling learns it as the
+            covariance of the prior.
+        pattern_rank: For Gibbs sampling, how many singular vectors of the who-rated-what matrix
+            inform the prior.
+        regularization: For descent, the weight of the squared norms.
+        social_weight: For descent, the weight of the social term.
+    """
+
+    tasks: ClassVar = ("rating",)
+    published: ClassVar = PUBLISHED
+
+    factors: PositiveInt = 10
+    epochs: PositiveInt = 150
+    solver: Literal["gibbs", "descent"] = "gibbs"
+    biases: bool = True
+    bilinear: bool = False
+    pattern_rank: NonNegativeInt = 32
+    regularization: NonNegativeFloat = 0.01
+    social_weight: NonNegativeFloat = 1.0
+    max_steps: PositiveInt | None = 32
+
+    @property
+    def descends(self) -> bool:
+        return self.solver == "descent"
+
+    @property
+    def rank(self) -> int:
+        """The width of the stored vectors, two columns of which carry the biases."""
+        return self.factors + 2 if self.descends else max(2, 4 * self.factors)
+
+    def ties(self, graph: HeteroData) -> list[Ties]:
+        """The kinds of neighbour that set a user's prior. Descent uses the first."""
+        return []
+
+    def social_penalty(self) -> Tensor | float:
+        """The published social term, over :attr:`neighbours` and before its weight and half."""
+        return 0.0
+
+    def build(self, sizes: Sizes) -> None:
+        if not self.descends:  # the last rows stand for anyone unknown
+            self.user_vectors = nn.Buffer(torch.zeros(sizes.users + 1, self.rank))
+            self.item_vectors = nn.Buffer(torch.zeros(sizes.items + 1, self.rank))
+            return
+        self.user = nn.Parameter(0.05 * torch.randn(sizes.users, self.factors))
+        self.item = nn.Parameter(0.05 * torch.randn(sizes.items, self.factors))
+        self.attention = nn.Parameter(torch.eye(self.factors), requires_grad=self.bilinear)
+        self.user_bias = nn.Parameter(torch.zeros(sizes.users, 1), requires_grad=self.biases)
+        self.item_bias = nn.Parameter(torch.zeros(sizes.items, 1), requires_grad=self.biases)
+        self.offset = nn.Buffer(torch.zeros(()))
+
+    def prepare(self, graph: HeteroData) -> None:
+        self.chain: Chain | None = None
+        if not self.descends:
+            return
+        if ties := self.ties(graph):
+            self.neighbours = ties[0].heard(self.sizes.users)
+        mean = graph[RATES].rating.mean()
+        if self.biases:
+            self.offset.copy_(mean)
+        else:  # start with products near the mean rating
+            self.user.add_((mean.abs() / self.factors).sqrt())
+            self.item.add_((mean.abs() / self.factors).sqrt() * mean.sign())
+
+    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        with threads_for_kernels():
+            chain = self.chain = self.chain or Chain(
+                graph[RATES].edge_index,
+                graph[RATES].rating,
+                (self.sizes.users, self.sizes.items),
+                self.ties(graph),
+                rng,
+                factors=self.factors,
+                biases=self.biases,
+                full_covariance=self.bilinear,
+                pattern_rank=self.pattern_rank,
+                rank=self.rank - 2,
+                sweeps=self.epochs,
+            )
+            chain.sweep()
+            if chain.done == self.epochs:
+                user, item = chain.average()
+                self.user_vectors.copy_(user)
+                self.item_vectors.copy_(item)
+                self.chain = None
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        """An unbiased estimate of the published objective, over the number of ratings."""
+        error = self.score_pairs(self.encode(graph), batch.users, batch.items) - batch.rating
+        penalty = self.regularization * self.norms() + self.social_weight * self.social_penalty()
+        return (error.square().mean() + penalty / graph[RATES].num_edges) / 2
+
+    def norms(self) -> Tensor | float:
+        """The squared norms that ``regularization`` weighs."""
+        return sum(weight.square().sum() for weight in self.parameters() if weight.requires_grad)
+
+    def encode(self, graph: HeteroData) -> State:
+        if not self.descends:
+            return {"user": self.user_vectors[:-1], "item": self.item_vectors[:-1]}
+        user = [
+            self.offset + self.user_bias,
+            torch.ones_like(self.user_bias),
+            self.user @ self.attention,
+        ]
+        item = [torch.ones_like(self.item_bias), self.item_bias, self.item]
+        return {"user": torch.cat(user, 1), "item": torch.cat(item, 1)}
+
+    def fallback(self, graph: HeteroData, state: State) -> Fallback:
+        if self.descends:
+            return super().fallback(graph, state)
+        anyone, anything = self.user_vectors[-1], self.item_vectors[-1]
+        return Fallback(state["user"] @ anything, state["item"] @ anyone, anyone @ anything)

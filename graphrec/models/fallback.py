@@ -1,0 +1,57 @@
+"""Scores for users and items that a model was not trained on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES
+
+_DAMPING = 5  # a bias counts this many more ratings at the mean
+_SAMPLED_USERS = 32
+
+
+class Fallback(NamedTuple):
+    by_user: Tensor  # each known user's score for an unknown item
+    by_item: Tensor  # an unknown user's score for each known item
+    neither: Tensor  # one number
+
+    def cpu(self) -> "Fallback":
+        return Fallback(*(part.detach().float().cpu() for part in self))
+
+
+def biases(graph: HeteroData) -> Fallback:
+    """The mean rating, plus the damped bias of whichever side is known."""
+    ends, rating = graph[RATES].edge_index.cpu(), graph[RATES].rating.cpu().double()
+    mean = rating.mean()
+    bias = [rating.new_zeros(graph[kind].num_nodes) for kind in ("user", "item")]
+    for side in 1, 0, 1, 0:
+        residual = rating - mean - bias[1 - side][ends[1 - side]]
+        summed = ends[side].bincount(residual, len(bias[side]))
+        bias[side] = summed / (ends[side].bincount(minlength=len(summed)) + _DAMPING)
+    return Fallback(mean + bias[0], mean + bias[1], mean)
+
+
+def popularity(graph: HeteroData, score: Callable[[Tensor, Tensor], Tensor]) -> Fallback:
+    """Items in order of popularity, on the scale of the model's own scores.
+
+    The n-th most popular item gets the n-th highest score of a typical user, and an unknown item
+    the lowest. Where there are times, the newest quarter of the events counts most.
+    """
+    item = graph[RATES].edge_index[1]
+    users, items = graph["user"].num_nodes, graph["item"].num_nodes
+    count = item.cpu().bincount(minlength=items).double()
+    if "time" in graph[RATES]:
+        time = graph[RATES].time.cpu()
+        newer = len(time) - torch.searchsorted(time.sort().values, time.contiguous(), right=True)
+        count = item.cpu().bincount(0.5 ** (4 * newer.double() / len(time)), items)
+    sample = torch.linspace(0, users - 1, min(users, _SAMPLED_USERS), device=item.device).long()
+    blocks = torch.arange(items, device=item.device).split(4096)
+    scale = torch.cat([score(sample, block).cpu() for block in blocks], 1).sort().values.mean(0)
+    # Many of a model's scores may be equal, and the order of popularity must survive that.
+    spread = max(float(scale[-1] - scale[0]), float(scale.abs().max()), 1e-6)
+    scale = scale + torch.linspace(0, spread * 1e-6 * min(items, 50_000), items)
+    by_item = scale[torch.searchsorted(count.sort().values, count)]
+    return Fallback(scale[0].expand(users), by_item, scale[0])

@@ -1,0 +1,1 @@
+"""Models that score with a neural network."""

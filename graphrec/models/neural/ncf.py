@@ -1,0 +1,97 @@
+from itertools import pairwise
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import embedding, mse_loss
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.models.base import State
+from graphrec.models.gradient import Batch
+from graphrec.models.ranking import RankingModel
+
+
+class NCF(RankingModel):
+    r"""Neural collaborative filtering, in its NeuMF form (He et al., 2017).
+
+    .. math:: s_{ui} = h^\top [p_u * q_i ; MLP([p'_u ; q'_i])]
+
+    The first layer is linear in each side, so it is applied to users and items apart and ranking
+    only adds the two. For ratings the loss is the squared error.
+
+    Args:
+        factors: The width of each of the four embeddings.
+        layers: The widths of the hidden layers.
+    """
+
+    tasks: ClassVar = ("ranking", "rating")
+    published: ClassVar = {
+        "objective": "logistic",
+        "negatives": 4,
+        "learning_rate": 0.001,
+        "batch_size": 256,
+        "weight_decay": 0.0,
+        "max_steps": None,
+    }
+
+    factors: PositiveInt = 32
+    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 16)
+    objective: Literal["bpr", "logistic", "softmax"] = "softmax"
+    negatives: PositiveInt = 8
+    learning_rate: PositiveFloat = 0.005
+    weight_decay: NonNegativeFloat = 0.1
+    max_steps: PositiveInt | None = 256
+
+    def build(self, sizes: Sizes) -> None:
+        # Each row holds a node's two embeddings.
+        self.user = nn.Parameter(0.01 * torch.randn(sizes.users, 2 * self.factors))
+        self.item = nn.Parameter(0.01 * torch.randn(sizes.items, 2 * self.factors))
+        self.user_entry = nn.Linear(self.factors, self.layers[0])
+        self.item_entry = nn.Linear(self.factors, self.layers[0], bias=False)
+        steps = pairwise((*self.layers, 1))
+        self.tower = nn.Sequential(
+            *(part for step in steps for part in (nn.ReLU(), nn.Linear(*step)))
+        )
+        self.product_weight = nn.Parameter(torch.ones(self.factors))
+        self.output_scale = nn.Buffer(torch.tensor([0.0, 1.0]))  # the ratings' mean and spread
+
+    def prepare(self, graph: HeteroData) -> None:
+        super().prepare(graph)
+        if self.task == "rating":
+            spread, mean = torch.std_mean(graph[RATES].rating, correction=0)
+            self.output_scale.copy_(torch.stack([mean, spread]))
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        if self.task == "ranking":
+            return super().loss(graph, batch)
+        assert batch.rating is not None
+        return mse_loss(
+            self.score_pairs(self.encode(graph), batch.users, batch.items), batch.rating
+        )
+
+    def encode(self, graph: HeteroData) -> State:
+        (user, deep_user), (item, deep_item) = self.user.chunk(2, 1), self.item.chunk(2, 1)
+        return {
+            "user": user * self.product_weight,
+            "item": item.contiguous(),
+            "deep_user": self.user_entry(deep_user),
+            "deep_item": self.item_entry(deep_item),
+        }
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        product = state["user"][users] @ state["item"][items].T
+        return self._output(product, state["deep_user"][users, None] + state["deep_item"][items])
+
+    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        product = (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
+        entry = embedding(users, state["deep_user"]) + embedding(items, state["deep_item"])
+        return self._output(product, entry)
+
+    def tile_shape(self) -> tuple[int, int]:
+        return 32, 512
+
+    def _output(self, product: Tensor, entry: Tensor) -> Tensor:
+        mean, spread = self.output_scale
+        return mean + spread * (product + self.tower(entry).squeeze(-1))

@@ -1,0 +1,46 @@
+"""Models that learn to score a user's likes above sampled items."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES
+from graphrec.models.base import State
+from graphrec.models.gradient import Batch, GradientModel
+from graphrec.nn import bpr_loss, logistic_loss, softmax_loss
+from graphrec.samplers import NegativeSampler
+
+_LOSSES = {"bpr": bpr_loss, "logistic": logistic_loss, "softmax": softmax_loss}
+
+
+class RankingModel(GradientModel):
+    """Supplies :meth:`loss` to any model that can encode and score pairs.
+
+    Args:
+        objective: ``"bpr"``, ``"logistic"`` or ``"softmax"``.
+        negatives: How many other items each like is set against. They are drawn anew each time,
+            and are never among the user's training likes.
+    """
+
+    objective: Literal["bpr", "logistic", "softmax"] = "bpr"
+    negatives: PositiveInt = 1
+
+    def prepare(self, graph: HeteroData) -> None:
+        size = (self.sizes.users, self.sizes.items)
+        self.draw_negatives = NegativeSampler(graph[RATES].edge_index, size)
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        return self.sampled_loss(self.encode(graph), batch.users, self.contenders(batch))
+
+    def contenders(self, batch: Batch) -> Tensor:
+        """``[batch, 1 + negatives]`` items, the liked one first; -1 where no other is left."""
+        negatives = self.draw_negatives(batch.users, self.negatives)
+        return torch.cat([batch.items[:, None], negatives], 1)
+
+    def sampled_loss(self, state: State, users: Tensor, contenders: Tensor) -> Tensor:
+        scores = self.score_pairs(state, users[:, None], contenders.clamp(min=0))
+        scores = scores.masked_fill(contenders < 0, -torch.inf)
+        return _LOSSES[self.objective](scores[:, 0], scores[:, 1:])

@@ -1,0 +1,1 @@
+"""Models in which users hear from other users."""

@@ -1,0 +1,24 @@
+"""Ranking losses.
+
+Each takes the scores of positives ``[batch]`` and of their negatives ``[batch, negatives]``, and
+gives the mean over the batch. A negative scored ``-inf`` is ignored.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def bpr_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """``-log sigmoid(positive - negative)``, averaged over the negatives (Rendle et al., 2009)."""
+    return softplus(negative - positive[:, None]).mean()
+
+
+def logistic_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """Binary cross-entropy on logits, summed over a positive and its negatives."""
+    return (softplus(-positive) + softplus(negative).sum(1)).mean()
+
+
+def softmax_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """Cross-entropy of choosing the positive from among it and its negatives."""
+    return (torch.cat([positive[:, None], negative], 1).logsumexp(1) - positive).mean()

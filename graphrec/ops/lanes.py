@@ -1,0 +1,156 @@
+"""Sixteen float32 values as one number inside a kernel.
+
+numba unrolls short loops and then leaves them scalar, which costs kernels over narrow embeddings
+a factor of five. These are LLVM's portable vectors, which it fits to any processor's registers.
+They support ``+ - * /``. Nothing checks bounds: all sixteen places must lie within the array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+def padded(width: int) -> int:
+    """``width`` rounded up to whole vectors."""
+    return -(-width // LANES) * LANES
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    ]
+    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, **options)
+
+
+def _is_floats(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The sixteen values that begin at ``array[index]``, for a tuple ``index``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_lanes(array, index), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """The opposite of :func:`load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, index, _lanes), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def fill(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), arguments[0], _INT(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+    return _lanes(types.float32), generate
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(-0.0)
+        return _call(builder, name, ir.FloatType(), zero, arguments[0], fastmath=["reassoc"])
+
+    return types.float32(_lanes), generate
+
+
+@intrinsic
+def root(_: Any, value: Any) -> Any:
+    """Each lane's square root."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.v{LANES}f32", _VECTOR, arguments[0])
+
+    return _lanes(_lanes), generate
+
+
+@intrinsic
+def above(_: Any, left: Any, right: Any) -> Any:
+    """An integer with bit ``i`` set where lane ``i`` of ``left`` is the greater."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_lanes, _lanes), generate
+
+
+def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda _, builder, __, pair: instruction(builder, *pair)
+
+    return intrinsic(apply)
+
+
+def _choose(comparison: str) -> Any:
+    return _lane_by_lane(lambda ir, a, b: ir.select(ir.fcmp_ordered(comparison, a, b), a, b))
+
+
+greater, lesser = _choose(">"), _choose("<")
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    apply = _lane_by_lane(lambda ir, a, b: getattr(ir, instruction)(a, b, flags=["contract"]))
+
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if left == right == _lanes else None
+
+    for each in operators:
+        overload(each)(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)

@@ -1,0 +1,218 @@
+"""One small Bayesian least-squares problem for each row of a sparse matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphrec.ops.adjacency import Rows
+from graphrec.ops.jit import array, kernel, spread
+from graphrec.ops.lanes import LANES, fill, greater, load, padded, root, store
+
+_EDGES_AT_ONCE = 128  # their gathered rows stay in the first-level cache
+_ELEMENTS_AT_ONCE = 1 << 24
+
+
+class Solution(NamedTuple):
+    mean: Tensor  # [rows, width]
+    draw: Tensor  # [rows, width]
+    error: Tensor  # [rows]: the draw's squared residuals, summed with the columns' weights
+
+
+def solve_rows(
+    rows: Rows,
+    values: Tensor,
+    design: Tensor,
+    precision: Tensor,
+    *,
+    centre: Tensor | None = None,
+    offset: Tensor | None = None,
+    row_weight: Tensor | None = None,
+    column_weight: Tensor | None = None,
+    noise: Tensor | None = None,
+) -> Solution:
+    """For each row ``r``, the Gaussian over ``x`` whose energy is half of::
+
+        sum over entries (r, c) of
+            row_weight[r] * column_weight[c] * (value - offset[c] - design[c] @ x) ** 2
+        + (x - centre[r]) @ precision @ (x - centre[r])
+
+    Args:
+        values: One for each entry of ``rows``.
+        design: ``[columns, width]``.
+        precision: ``[width, width]``, positive definite.
+        noise: Standard normal ``[rows, width]``. Without it the draw is the mean.
+    """
+    count, (columns, width) = len(rows.ptr) - 1, design.shape
+    centre = design.new_zeros(count, width) if centre is None else centre
+    noise = design.new_zeros(count, width) if noise is None else noise
+    offset = design.new_zeros(columns) if offset is None else offset
+    row_weight = design.new_ones(count) if row_weight is None else row_weight
+    column_weight = design.new_ones(columns) if column_weight is None else column_weight
+    # With the target as a last column of the design, one Gram matrix holds all that is needed.
+    scale = column_weight.sqrt()
+    table = design.new_zeros(columns, padded(width + 1))
+    table[:, :width], table[:, width] = design * scale[:, None], -offset * scale
+    problem = (values, table, scale, row_weight, precision, centre @ precision, noise)
+    if not design.is_cpu or design.dtype != torch.float32:
+        return _solve_in_batches(rows, *problem)
+    solution = Solution(torch.empty(count, width), torch.empty(count, width), torch.empty(count))
+    arrays = [array(part) for part in (*rows, *problem, *solution)]
+    work = array(rows.ptr) + 20 * np.arange(count + 1)
+    spread(lambda start, stop: _solve(*arrays, start, stop), work, cost=width)
+    return solution
+
+
+def _solve_in_batches(
+    rows: Rows,
+    values: Tensor,
+    table: Tensor,
+    scale: Tensor,
+    row_weight: Tensor,
+    precision: Tensor,
+    pull: Tensor,
+    noise: Tensor,
+) -> Solution:
+    """The same in plain torch, for other devices and types."""
+    width, owners = len(precision), rows.owners()
+    gram = table.new_zeros(len(pull), width + 1, width + 1)
+    step = max(1, _ELEMENTS_AT_ONCE // (width + 1) ** 2)
+    for start in range(0, len(values), step):
+        part = slice(start, start + step)
+        lines = table[rows.columns[part], : width + 1]
+        lines[:, width] += values[part] * scale[rows.columns[part]]
+        gram.index_put_((owners[part],), lines[:, :, None] * lines[:, None], accumulate=True)
+    weighted = gram * row_weight[:, None, None]
+    lower = torch.linalg.cholesky(weighted[:, :width, :width] + precision)
+    mean = torch.cholesky_solve((weighted[:, :width, width] + pull)[..., None], lower)
+    draw = mean + torch.linalg.solve_triangular(lower.mT, noise[..., None], upper=True)
+    residual = torch.cat([draw, -torch.ones_like(draw[:, :1])], 1)
+    return Solution(mean[..., 0], draw[..., 0], (residual.mT @ gram @ residual).flatten())
+
+
+@kernel
+def _solve(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+    scale: np.ndarray,
+    row_weight: np.ndarray,
+    precision: np.ndarray,
+    pull: np.ndarray,
+    noise: np.ndarray,
+    means: np.ndarray,
+    draws: np.ndarray,
+    errors: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Sixteen rows are factorised at once, one in each lane."""
+    width, stride = len(precision), table.shape[1]
+    lines = np.zeros((_EDGES_AT_ONCE, stride), np.float32)
+    gram = np.zeros((stride, stride), np.float32)
+    grams = np.zeros((width + 1, width + 1, LANES), np.float32)
+    lower = np.zeros((width + 1, width + 1, LANES), np.float32)
+    mean = np.zeros((width + 1, LANES), np.float32)
+    draw = np.zeros((width + 1, LANES), np.float32)
+    weight = np.zeros(LANES, np.float32)
+    for first in range(start, stop, LANES):
+        used = min(LANES, stop - first)
+        for lane in range(used):
+            row = first + lane
+            _gram(columns, values, table, scale, ptr[row], ptr[row + 1], width, lines, gram)
+            weight[lane] = row_weight[row]
+            for i in range(width + 1):
+                for j in range(i + 1):
+                    grams[i, j, lane] = gram[i, j]
+            for j in range(width):
+                mean[j, lane], draw[j, lane] = pull[row, j], noise[row, j]
+        _factorise(grams, weight, precision, mean, lower)
+        for j in range(width):
+            store(mean, (j, 0), load(lower, (width, j, 0)))
+            store(draw, (j, 0), load(lower, (width, j, 0)) + load(draw, (j, 0)))
+        _substitute_back(lower, mean)
+        _substitute_back(lower, draw)
+        store(draw, (width, 0), fill(-1))
+        error = fill(0)
+        for i in range(width + 1):
+            partial = fill(0.5) * load(grams, (i, i, 0)) * load(draw, (i, 0))
+            for j in range(i):
+                partial += load(grams, (i, j, 0)) * load(draw, (j, 0))
+            error += fill(2) * partial * load(draw, (i, 0))
+        store(mean, (width, 0), error)
+        for lane in range(used):
+            errors[first + lane] = max(mean[width, lane], np.float32(0))
+            for j in range(width):
+                means[first + lane, j], draws[first + lane, j] = mean[j, lane], draw[j, lane]
+
+
+@kernel
+def _gram(
+    columns: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+    scale: np.ndarray,
+    start: int,
+    stop: int,
+    width: int,
+    lines: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """The lower triangle of one row's summed outer products."""
+    for i in range(width + 1):
+        for j in range(0, i + 1, LANES):
+            store(gram, (i, j), fill(0))
+    for first in range(start, stop, _EDGES_AT_ONCE):
+        count = min(_EDGES_AT_ONCE, stop - first)
+        for at in range(count):
+            column = columns[first + at]
+            for j in range(0, table.shape[1], LANES):
+                store(lines, (at, j), load(table, (column, j)))
+            lines[at, width] = table[column, width] + values[first + at] * scale[column]
+        for i in range(0, width + 1, 4):
+            for j in range(0, i + 1, LANES):
+                a = b = c = d = fill(0)
+                for at in range(count):
+                    line = load(lines, (at, j))
+                    a += fill(lines[at, i]) * line
+                    b += fill(lines[at, i + 1]) * line
+                    c += fill(lines[at, i + 2]) * line
+                    d += fill(lines[at, i + 3]) * line
+                store(gram, (i, j), load(gram, (i, j)) + a)
+                store(gram, (i + 1, j), load(gram, (i + 1, j)) + b)
+                store(gram, (i + 2, j), load(gram, (i + 2, j)) + c)
+                store(gram, (i + 3, j), load(gram, (i + 3, j)) + d)
+
+
+@kernel
+def _factorise(
+    grams: np.ndarray,
+    weight: np.ndarray,
+    precision: np.ndarray,
+    pull: np.ndarray,
+    lower: np.ndarray,
+) -> None:
+    """Cholesky, with reciprocals on the diagonal. The last row is the forward substitution."""
+    width = len(precision)
+    for j in range(width):
+        for i in range(j, width + 1):
+            prior = fill(precision[i, j]) if i < width else load(pull, (j, 0))
+            whole = value = load(weight, (0,)) * load(grams, (i, j, 0)) + prior
+            for k in range(j):
+                value -= load(lower, (i, k, 0)) * load(lower, (j, k, 0))
+            if i == j:  # rounding must not take a pivot below zero
+                store(lower, (j, j, 0), fill(1) / root(greater(value, whole * fill(1e-6))))
+            else:
+                store(lower, (i, j, 0), value * load(lower, (j, j, 0)))
+
+
+@kernel
+def _substitute_back(lower: np.ndarray, x: np.ndarray) -> None:
+    width = len(lower) - 1
+    for i in range(width - 1, -1, -1):
+        value = load(x, (i, 0))
+        for k in range(i + 1, width):
+            value -= load(lower, (k, i, 0)) * load(x, (k, 0))
+        store(x, (i, 0), value * load(lower, (i, i, 0)))

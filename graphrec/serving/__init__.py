@@ -1,0 +1,7 @@
+"""A trained model with raw ids in and out, and its file."""
+
+from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.recommender import Recommender, load
+from graphrec.serving.scorer import Scorer
+
+__all__ = ["Catalogue", "Recommender", "Scorer", "load"]

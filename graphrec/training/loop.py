@@ -1,0 +1,109 @@
+"""The one loop over epochs."""
+
+import math
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from time import perf_counter
+
+import torch
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.errors import InputError
+from graphrec.models import Batch, GradientModel, Model
+from graphrec.progress import progress
+from graphrec.serving import Scorer
+from graphrec.training.problem import Problem
+
+Record = dict[str, int | float]
+
+
+@dataclass(frozen=True)
+class Run:
+    scorer: Scorer
+    graph: HeteroData  # whose nodes are the model's
+    history: list[Record]
+    epochs: int  # how many the kept weights had
+    merit: float  # their validation figure, signed so that more is better; -inf without one
+
+
+def train(template: Model, problem: Problem, seed: int, device: torch.device) -> Run:
+    """Train a fresh copy of ``template``. With validation data, keep its best epoch."""
+    # Models draw from torch's global generator, whose state the caller gets back untouched.
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+        model, graph = template.with_settings(), copy(problem.graph)
+        for transform in model.transforms():
+            graph = transform(graph)
+        model.allocate(Sizes.of(graph), problem.task)
+        model, graph = model.to(device), graph.to(device)
+        with torch.no_grad():
+            model.prepare(graph)
+        return _run_epochs(model, graph, problem, _epoch(model, graph, seed, device))
+
+
+def _run_epochs(
+    model: Model, graph: HeteroData, problem: Problem, epoch: Callable[[], Record]
+) -> Run:
+    validation, history, began = problem.validation, list[Record](), perf_counter()
+    best_merit, best_epoch, best_weights = -math.inf, 0, None
+    with progress(range(1, model.epochs + 1), type(model).__name__) as bar:
+        for number in bar:
+            model.train()
+            record = {"epoch": number, **epoch()}
+            if validation is not None and model.patience is not None:
+                record[validation.metric] = figure = validation(problem.scorer(model, graph))
+                if validation.merit(figure) > best_merit:
+                    best_merit, best_epoch = validation.merit(figure), number
+                    best_weights = {name: w.clone() for name, w in model.state_dict().items()}
+            history.append(record | {"seconds": perf_counter() - began})
+            bar.set_postfix({name: record[name] for name in list(record)[1:]}, refresh=False)
+            if best_weights is not None and number - best_epoch >= (model.patience or 0):
+                break
+    if best_weights is not None:
+        model.load_state_dict(best_weights)
+    model.zero_grad()
+    scorer = problem.scorer(model, graph)
+    if not all(part.isfinite().all() for part in (*scorer.state.values(), *scorer.fallback)):
+        raise InputError(f"{model!r} diverged: its scores are not finite")
+    if best_weights is None and validation is not None:
+        history[-1][validation.metric] = figure = validation(scorer)
+        best_merit = validation.merit(figure)
+    return Run(scorer, problem.graph, history, best_epoch or model.epochs, best_merit)
+
+
+def _epoch(
+    model: Model, graph: HeteroData, seed: int, device: torch.device
+) -> Callable[[], Record]:
+    """A function that runs one epoch and reports on it."""
+    rng = torch.Generator(device).manual_seed(seed + 1)
+
+    @torch.no_grad()
+    def sweep() -> Record:
+        model.sweep(graph, rng)
+        return {}
+
+    if not (isinstance(model, GradientModel) and model.descends):
+        return sweep
+    optimizer, events = model.optimizer(), graph[RATES]
+    users, items, rating = *events.edge_index, events.get("rating")
+
+    def descend() -> Record:
+        summed = torch.zeros((), device=device)
+        for edges in model.batches(graph, rng):
+            batch = Batch(
+                edges, users[edges], items[edges], None if rating is None else rating[edges]
+            )
+            optimizer.zero_grad()
+            loss = model.loss(graph, batch)
+            loss.backward()
+            optimizer.step()
+            summed += loss.detach() * len(edges)
+        if not summed.isfinite():
+            raise InputError(f"{model!r} diverged: its loss is not finite; lower learning_rate")
+        return {"loss": float(summed) / len(users)}
+
+    return descend
