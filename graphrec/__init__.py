@@ -6,6 +6,8 @@ The public names load on first use, so that ``graphrec --help`` does not wait fo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphrec.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from graphrec.data import build_graph, folds, split
     from graphrec.errors import InputError
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from graphrec.serving import Recommender, load
     from graphrec.training import fit
 
-__version__ = "0.1.0"
 __all__ = ["InputError", "Recommender", "build_graph", "evaluate", "fit", "folds", "load", "split"]
 
 _HOMES = {

@@ -19,7 +19,7 @@ _DOUBLE_COLON = "\x1f"  # stands in for "::", because parsers take one character
 _SEPARATORS = (_DOUBLE_COLON, "\t", ";", ",", "|", " ")
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 18
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|\.\d+)([eE][+-]?\d+)?")
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
@@ -44,13 +44,13 @@ def parse_delimited(
     header, first_line = _preamble(sample, is_column_name)
 
     def rows() -> Iterator[Row]:
-        return (row for row in _rows(text, separator) if row[0] > first_line)
+        return (row for row in _rows(text, separator) if row[0] > first_line and row[1] != header)
 
     body = text.split("\n", first_line)[-1] if text.count("\n") >= first_line else ""
     if not body.strip():
         raise InputError(f"{name} has a header but no rows")
     try:
-        table = _parse(body, separator, width)
+        table = _without_filler(_parse(body, separator, width), header)
     except pa.ArrowInvalid as error:
         for line, cells in rows():
             if len(cells) != width:
@@ -110,8 +110,8 @@ def _one_space(gap: re.Match[str]) -> str:
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
-    quoting = csv.QUOTE_NONE if separator == _DOUBLE_COLON and "\x1f" in text else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting)
+    quote = None if separator == _DOUBLE_COLON and separator in text else '"'
+    reader = csv.reader(io.StringIO(text), delimiter=separator, quotechar=quote)
     for cells in reader:
         if any(cells := [cell.strip() for cell in cells]):
             yield reader.line_num, cells
@@ -152,26 +152,34 @@ def _preamble(
     width = _usual_width(sample)
     skipped = 0
     for at, (line, cells) in enumerate(sample):
-        filled = [cell for cell in cells if cell]
-        has_number = any(_NUMBER.fullmatch(cell) for cell in filled)
-        if width > 1 and len(filled) == 1 and not has_number:
-            skipped = line
-            continue
-        if not has_number and len(filled) >= min(2, width):
-            below = [row for _, row in sample[at + 1 :] if len(row) == width]
-            over_numbers = any(
-                title and all(_NUMBER.fullmatch(cell) for cell in column)
-                for title, column in zip(cells, zip(*below, strict=True), strict=False)
-            )
-            if any(map(is_column_name, filled)) or (over_numbers and width > 1):
-                if not _header_follows(sample[at + 1 :], width, is_column_name):
-                    return cells, line
-        if not _header_follows(sample[at + 1 :], width, is_column_name) and not (
-            len(cells) != width and cells[0].startswith(("#", "%"))
-        ):
-            break
+        below = sample[at + 1 :]
+        if cells[0] == "#" and len(cells) == width + 1 and is_column_name(cells[1]):
+            return cells[1:], line
+        is_title = len(cells) == 1 < width and not _NUMBER.fullmatch(cells[0])
+        is_comment = len(cells) != width and cells[0].startswith(("#", "%"))
+        if not (is_title or is_comment or _header_follows(below, width, is_column_name)):
+            return (cells, line) if _is_header(cells, below, is_column_name) else (None, skipped)
         skipped = line
     return None, skipped
+
+
+def _is_header(cells: list[str], below: list[Row], is_column_name: Callable[[str], bool]) -> bool:
+    """Whether a row is made of known column names, or of words that stand above numbers."""
+    if any(_NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    # One everyday word, such as "book", could as well be an id.
+    known = [cell for cell in cells if is_column_name(cell)]
+    if len(known) >= min(2, len(cells)) or any(re.search("(?i)user|item|id$", c) for c in known):
+        return True
+    columns = zip(*(row for _, row in below if len(row) == len(cells)), strict=True)
+    return (
+        len(cells) > 1
+        and any(
+            title and all(_NUMBER.fullmatch(cell) for cell in column)
+            for title, column in zip(cells, columns, strict=False)
+        )
+        and not any(re.search(r"\d\d", cell) for cell in cells)
+    )
 
 
 def _header_follows(rows: list[Row], width: int, is_column_name: Callable[[str], bool]) -> bool:
@@ -186,7 +194,7 @@ def _header_follows(rows: list[Row], width: int, is_column_name: Callable[[str],
 
 def _parse(body: str, separator: str, width: int) -> pa.Table:
     names = [str(position) for position in range(width)]
-    table = arrow_csv.read_csv(
+    return arrow_csv.read_csv(
         pa.BufferReader((body + "\n").encode()),
         arrow_csv.ReadOptions(column_names=names),
         arrow_csv.ParseOptions(
@@ -199,9 +207,16 @@ def _parse(body: str, separator: str, width: int) -> pa.Table:
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    filled = pc.not_equal(pc.ascii_trim_whitespace(table.column(0)), "")
-    if pc.all(filled).as_py():
-        return table
-    for column in table.columns[1:]:
-        filled = pc.or_(filled, pc.not_equal(pc.ascii_trim_whitespace(column), ""))
-    return table.filter(filled)
+
+
+def _without_filler(table: pa.Table, header: list[str] | None) -> pa.Table:
+    """Drop the rows that are empty, and those that repeat the header where files were joined."""
+    for filler in [""] * table.num_columns, header or ():
+        differs = False
+        for column, cell in zip(table.columns, filler, strict=False):
+            differs = pc.or_(differs, pc.not_equal(pc.ascii_trim_whitespace(column), cell))
+            if pc.all(differs).as_py():
+                break
+        else:
+            table = table.filter(differs) if filler else table
+    return table

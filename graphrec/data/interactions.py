@@ -32,7 +32,7 @@ def read_interactions(source: Source, columns: Columns | None, format: str | Non
     if table.frame.empty:
         raise InputError(f"{table.name} has no rows")
     users, items = table.ids(at["user"], "user"), table.ids(at["item"], "item")
-    values = {role: table.numbers(at[role], role) for role in ("rating", "weight") if role in at}
+    values = {role: table.numbers(at[role], role) for role in at if role in ("rating", "weight")}
     if "time" in at:
         values["time"] = table.times(at["time"])
     return Interactions(users, items, {role: torch.from_numpy(v) for role, v in values.items()})

@@ -1,12 +1,12 @@
 """A table from a DataFrame or a file, and its columns as ids, numbers or times."""
 
-import io
+import json
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from graphrec.data.ids import Ids, id_array
 from graphrec.data.times import UnreadableTime, to_seconds
 from graphrec.errors import InputError
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 # Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
 FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"
@@ -177,7 +177,7 @@ def read_table(
             return read_table(pd.read_parquet(Path(name).expanduser()), name, is_column_name)
         text = read_text(source, errors)
         if re.match(r'\s*\{\s*"', text):
-            records = pd.read_json(io.StringIO(text), lines=True, dtype=False, convert_dates=False)
+            records = pd.DataFrame([json.loads(line) for line in text.split("\n") if line.strip()])
             return Table(records, name)
     except InputError:
         raise

@@ -40,7 +40,7 @@ class PublicDataset(InMemoryDataset):
         self.path = Path(root or os.environ.get("GRAPHREC_DATA", "data")).expanduser() / self.folder
         if len(self._tables()) < len(self.files):
             self._fetch()
-        # Reading takes under a second, so no processed copy is kept and the folder may be read-only.
+        # Reading is quick, so no processed copy is kept and the folder may be read-only.
         self.data = build_graph(**self._tables(), columns=self.columns)
 
     def _tables(self) -> dict:

@@ -3,8 +3,14 @@
 from graphrec.models.base import DotProductModel, Model, State
 from graphrec.models.baselines.biases import Biases
 from graphrec.models.baselines.ease import EASE
+from graphrec.models.baselines.item_pop import ItemPop
+from graphrec.models.baselines.light_gcn import LightGCN
+from graphrec.models.embedding import EmbeddingModel
 from graphrec.models.factorization.basic_mf import BasicMF
 from graphrec.models.factorization.biased_mf import BiasedMF
+from graphrec.models.factorization.bpr_mf import BPRMF
+from graphrec.models.factorization.eals import EALS
+from graphrec.models.factorization.ials import IALS
 from graphrec.models.fallback import Fallback
 from graphrec.models.gradient import Batch, GradientModel
 from graphrec.models.neural.ncf import NCF
@@ -18,8 +24,11 @@ from graphrec.models.social.social_reg import SocialReg
 
 __all__ = [
     "ARMF",
+    "BPRMF",
     "CUNE",
+    "EALS",
     "EASE",
+    "IALS",
     "NCF",
     "NEMF",
     "BasicMF",
@@ -27,8 +36,11 @@ __all__ = [
     "BiasedMF",
     "Biases",
     "DotProductModel",
+    "EmbeddingModel",
     "Fallback",
     "GradientModel",
+    "ItemPop",
+    "LightGCN",
     "Model",
     "RankingModel",
     "SocialMF",

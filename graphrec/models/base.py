@@ -33,14 +33,13 @@ class _Settings(nn.Module):
 
     def __post_init__(self) -> None:
         super().__init__()
+        cls: type = type(self)
         for name, value in self.settings.items():
             try:
-                setattr(self, name, _checker(type(self), name).validate_python(value))
+                setattr(self, name, _checker(cls, name).validate_python(value))
             except pydantic.ValidationError as error:
                 problem = error.errors()[0]["msg"].replace("Input should", "must")
-                raise InputError(
-                    f"{type(self).__name__}: {name} {problem}, not {value!r}"
-                ) from None
+                raise InputError(f"{cls.__name__}: {name} {problem}, not {value!r}") from None
 
     @property
     def settings(self) -> dict[str, Any]:

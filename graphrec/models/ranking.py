@@ -8,7 +8,6 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
-from graphrec.models.base import State
 from graphrec.models.gradient import Batch, GradientModel
 from graphrec.nn import bpr_loss, logistic_loss, softmax_loss
 from graphrec.samplers import NegativeSampler
@@ -33,14 +32,16 @@ class RankingModel(GradientModel):
         self.draw_negatives = NegativeSampler(graph[RATES].edge_index, size)
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
-        return self.sampled_loss(self.encode(graph), batch.users, self.contenders(batch))
+        contenders = self.contenders(batch)
+        scores = self.score_pairs(self.encode(graph), batch.users[:, None], contenders.clamp(min=0))
+        return self.contest_loss(scores, contenders)
 
     def contenders(self, batch: Batch) -> Tensor:
         """``[batch, 1 + negatives]`` items, the liked one first; -1 where no other is left."""
         negatives = self.draw_negatives(batch.users, self.negatives)
         return torch.cat([batch.items[:, None], negatives], 1)
 
-    def sampled_loss(self, state: State, users: Tensor, contenders: Tensor) -> Tensor:
-        scores = self.score_pairs(state, users[:, None], contenders.clamp(min=0))
+    def contest_loss(self, scores: Tensor, contenders: Tensor) -> Tensor:
+        """The objective, given the scores of the :meth:`contenders`."""
         scores = scores.masked_fill(contenders < 0, -torch.inf)
         return _LOSSES[self.objective](scores[:, 0], scores[:, 1:])

@@ -22,3 +22,19 @@ def logistic_loss(positive: Tensor, negative: Tensor) -> Tensor:
 def softmax_loss(positive: Tensor, negative: Tensor) -> Tensor:
     """Cross-entropy of choosing the positive from among it and its negatives."""
     return (torch.cat([positive[:, None], negative], 1).logsumexp(1) - positive).mean()
+
+
+def shared_softmax_loss(
+    positive: Tensor, logits: Tensor, row: Tensor, expected: Tensor | None = None
+) -> Tensor:
+    """A softmax over all items, with one row of logits for each user however many likes they have.
+
+    Args:
+        positive: The score of each like, ``[batch]``.
+        logits: ``[users, items]``, for all items or for a sample that the batch shares.
+        row: The user of each like, as a row of ``logits``.
+        expected: For a sample, how often each of its items was expected in it (log-Q correction).
+    """
+    if expected is None:
+        return (logits.logsumexp(1)[row] - positive).mean()
+    return softplus((logits - expected.log()).logsumexp(1)[row] - positive).mean()

@@ -1,51 +1,15 @@
 """Edges sorted once, for every operation that runs over them."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from graphrec.errors import InputError
-
-
-class Rows(NamedTuple):
-    """Compressed sparse rows: row ``r`` holds ``columns[ptr[r]:ptr[r + 1]]``."""
-
-    ptr: Tensor
-    columns: Tensor
-
-    @classmethod
-    def from_pairs(cls, rows: Tensor, columns: Tensor, count: int) -> "Rows":
-        """The distinct columns of each of ``count`` rows, in ascending order."""
-        width = int(columns.max()) + 1 if len(columns) else 1
-        keys = (rows * width + columns).sort().values.unique_consecutive()
-        return cls(_pointers(keys // width, count), keys % width)
-
-    @property
-    def lengths(self) -> Tensor:
-        return self.ptr.diff()
-
-    def owners(self) -> Tensor:
-        """The row of each entry."""
-        return torch.repeat_interleave(self.lengths)
-
-    def holds(self, rows: Tensor, columns: Tensor) -> Tensor:
-        """Whether each row has the column beside it, given ascending columns. -1 is never held."""
-        if not len(self.columns):
-            return torch.zeros_like(rows + columns, dtype=torch.bool)
-        width = int(self.columns.max()) + 1
-        keys, wanted = self.owners() * width + self.columns, rows * width + columns
-        nearest = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)]
-        return (nearest == wanted) & (columns >= 0) & (columns < width)
-
-    def select(self, rows: Tensor) -> "Rows":
-        """The given rows, in the given order."""
-        starts = self.ptr[rows]
-        lengths = self.ptr[rows + 1] - starts
-        ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        shift = (starts - ptr[:-1]).repeat_interleave(lengths)
-        return Rows(ptr, self.columns[shift + torch.arange(len(shift), device=shift.device)])
+from graphrec.ops.jit import array, kernel
+from graphrec.ops.rows import Rows, pointers
 
 
 class Adjacency:
@@ -60,21 +24,39 @@ class Adjacency:
         weight: Fixed edge weights ``[edges]``.
     """
 
+    source: Tensor
+    target: Tensor
+    size: tuple[int, int]
+    weight: Tensor | None
+    _sort: Callable[[], tuple[Rows, Tensor]]
+    _sort_flipped: Callable[[], tuple[Rows, Tensor]]
+
     def __init__(
-        self, edge_index: Tensor, size: int | tuple[int, int], weight: Tensor | None = None
+        self, edge_index: Tensor, size: int | Sequence[int], weight: Tensor | None = None
     ) -> None:
-        sources, targets = size if isinstance(size, tuple) else (size, size)
+        sources, targets = map(int, size if isinstance(size, Sequence) else (size, size))
         if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
             raise InputError("edge_index must be an integer tensor of shape [2, edges]")
-        if weight is not None and (weight.shape != edge_index.shape[1:] or weight.requires_grad):
-            raise InputError("an Adjacency's weight must be one fixed number for each edge")
-        # Copies, because kernels trust these bounds for as long as the object lives.
-        self.source, self.target = (torch.empty_like(end).long().copy_(end) for end in edge_index)
-        for name, end, count in ("source", self.source, sources), ("target", self.target, targets):
-            if len(end) and not 0 <= int(end.min()) <= int(end.max()) < count:
+        # A copy, because kernels trust these bounds for as long as the object lives.
+        ends = torch.empty(edge_index.shape, dtype=torch.long, device=edge_index.device)
+        source, target = ends.copy_(edge_index)
+        for name, end, count in ("source", source, sources), ("target", target, targets):
+            if len(end) and not (end.amin() >= 0 and end.amax() < count):
                 raise InputError(f"edge_index has a {name} outside 0 to {count - 1}")
-        self.size = (int(sources), int(targets))
-        self.weight = None if weight is None else weight.clone()
+        vars(self).update(
+            source=source,
+            target=target,
+            size=(sources, targets),
+            weight=_fixed(weight, len(source)),
+            _sort=cache(lambda: _sorted(target, source, targets)),
+            _sort_flipped=cache(lambda: _sorted(source, target, sources)),
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("an Adjacency is immutable")
+
+    def __reduce__(self) -> tuple:
+        return Adjacency, (self.edge_index, self.size, self.weight)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -82,15 +64,19 @@ class Adjacency:
     def __repr__(self) -> str:
         return f"Adjacency(edges={len(self)}, size={self.size})"
 
-    @cached_property
-    def order(self) -> Tensor:
-        """The edge behind each entry of :attr:`rows`."""
-        return self.target.argsort(stable=True)
+    @property
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.source, self.target])
 
-    @cached_property
+    @property
     def rows(self) -> Rows:
         """The sources of each target, in their original order."""
-        return Rows(_pointers(self.target, self.size[1]), self.source[self.order])
+        return self._sort()[0]
+
+    @property
+    def order(self) -> Tensor:
+        """The edge behind each entry of :attr:`rows`."""
+        return self._sort()[1]
 
     @cached_property
     def row_weight(self) -> Tensor | None:
@@ -100,19 +86,111 @@ class Adjacency:
     @cached_property
     def degree(self) -> Tensor:
         """The summed fixed weight, or the number, of each target's edges."""
-        if self.weight is None:
+        if self.row_weight is None:
             return self.rows.lengths.float()
-        return self.weight.new_zeros(self.size[1]).index_add_(0, self.target, self.weight)
+        return torch.segment_reduce(self.row_weight, "sum", offsets=self.rows.ptr)
 
     @cached_property
     def flipped(self) -> "Adjacency":
         """The same edges, pointing the other way."""
-        flipped = object.__new__(Adjacency)
-        flipped.source, flipped.target = self.target, self.source
-        flipped.size, flipped.weight = (self.size[1], self.size[0]), self.weight
-        vars(flipped)["flipped"] = self
-        return flipped
+        return self._derive(
+            source=self.target,
+            target=self.source,
+            size=self.size[::-1],
+            _sort=self._sort_flipped,
+            _sort_flipped=self._sort,
+        )
+
+    @cached_property
+    def normalized(self) -> "Adjacency":
+        """The same edges, each divided by the square root of the degrees at both its ends."""
+        scale = self.flipped.degree[self.source] * self.degree[self.target]
+        scale = scale.rsqrt().where(scale > 0, 0)
+        return self.with_weight(scale if self.weight is None else scale * self.weight)
+
+    @cached_property
+    def by_target(self) -> "Adjacency":
+        """The same edges listed in :attr:`order`, where per-edge values are read in sequence."""
+        rows, owners, sources = self.rows, self.rows.owners(), self.size[0]
+        order = torch.arange(len(self), device=owners.device)
+        return self._derive(
+            source=rows.columns,
+            target=owners,
+            weight=self.row_weight,
+            _sort=lambda: (rows, order),
+            _sort_flipped=cache(lambda: _sorted(rows.columns, owners, sources)),
+        )
+
+    @cached_property
+    def incidence(self) -> "Adjacency":
+        """Each edge as a source of its own, joined to its target. It has no flipped form."""
+        rows = Rows(self.rows.ptr, self.order)
+        return self._derive(
+            source=torch.arange(len(self), device=self.target.device),
+            size=(len(self), self.size[1]),
+            weight=None,
+            _sort=lambda: (rows, rows.columns),
+            _sort_flipped=None,
+        )
+
+    @cached_property
+    def pieces(self) -> tuple[Tensor, Tensor]:
+        """:func:`Rows.pieces` of :attr:`rows`."""
+        return self.rows.pieces()
+
+    def with_weight(self, weight: Tensor | None) -> "Adjacency":
+        """The same edges with other fixed weights. Nothing is sorted again."""
+        return self._derive(weight=_fixed(weight, len(self)))
+
+    def select(self, keep: Tensor) -> "Adjacency":
+        """Only the edges that a mask keeps, in their order. Nothing is sorted again."""
+        if keep.dtype != torch.bool or keep.shape != (len(self),):
+            raise InputError(f"keep must be a mask of {len(self)} edges")
+        keep = keep.clone()
+        return self._derive(
+            source=self.source[keep],
+            target=self.target[keep],
+            weight=None if self.weight is None else self.weight[keep],
+            _sort=cache(partial(_filtered, self._sort, keep)),
+            _sort_flipped=cache(partial(_filtered, self._sort_flipped, keep)),
+        )
+
+    def _derive(self, **changes: object) -> "Adjacency":
+        derived = object.__new__(Adjacency)
+        vars(derived).update(
+            {name: vars(self)[name] for name in Adjacency.__annotations__} | changes
+        )
+        return derived
 
 
-def _pointers(rows: Tensor, count: int) -> Tensor:
-    return torch.cat([rows.new_zeros(1), rows.bincount(minlength=count).cumsum(0)])
+def _fixed(weight: Tensor | None, edges: int) -> Tensor | None:
+    if weight is None:
+        return None
+    if weight.shape != (edges,) or weight.requires_grad:
+        raise InputError("an Adjacency's weight must be one fixed number for each edge")
+    return weight.clone() if weight.is_floating_point() else weight.float()
+
+
+def _filtered(sort: Callable[[], tuple[Rows, Tensor]], keep: Tensor) -> tuple[Rows, Tensor]:
+    rows, order = sort()
+    kept = keep[order].nonzero().flatten()
+    renumbered = keep.cumsum(0) - 1
+    return Rows(torch.searchsorted(kept, rows.ptr), rows.columns[kept]), renumbered[order[kept]]
+
+
+def _sorted(rows: Tensor, columns: Tensor, count: int) -> tuple[Rows, Tensor]:
+    """The entries by row, stably, and where each came from."""
+    ptr = pointers(rows, count)
+    if rows.is_cpu:
+        order = torch.empty_like(rows)
+        _place(array(rows), array(ptr.clone()), array(order))
+    else:
+        order = rows.argsort(stable=True)
+    return Rows(ptr, columns.index_select(0, order)), order
+
+
+@kernel
+def _place(rows: np.ndarray, next_free: np.ndarray, order: np.ndarray) -> None:
+    for entry, row in enumerate(rows):
+        order[next_free[row]] = entry
+        next_free[row] += 1

@@ -1,53 +1,170 @@
-"""Sums and means over neighbours, with no edges-by-width tensor."""
+"""Sums over edges and products along them, with gradients and no edges-by-width tensor.
+
+Node values are ``[nodes, width]`` or ``[nodes, heads, width]``, and the edge values that go with
+them ``[edges]`` or ``[edges, heads]``. A target with no edge gets zeros.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, embedding_bag
 
 from graphrec.errors import InputError
-from graphrec.ops.adjacency import Adjacency, Rows
+from graphrec.ops import backends
+from graphrec.ops.adjacency import Adjacency
 
 
-def neighbour_sum(adjacency: Adjacency, x: Tensor) -> Tensor:
-    """For each target, the weighted sum of its sources' rows of ``x`` (``[sources, width]``)."""
-    if x.dim() != 2 or len(x) != adjacency.size[0]:
-        raise InputError(f"x must be [{adjacency.size[0]}, width], not {list(x.shape)}")
-    return _NeighbourSum.apply(adjacency, x)
+def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
+    """Each target's sum of its sources' ``x``, times ``weight`` and the adjacency's own weight."""
+    headed = _with_heads(adjacency, x, adjacency.size[0])
+    if weight is not None:
+        require_edge_values(adjacency, weight)
+        if weight.dim() == 1:  # one weight for all heads
+            headed, weight = headed.flatten(1)[:, None], weight[:, None]
+        if weight.shape[1:] != headed.shape[1:2]:
+            raise InputError(f"weight {list(weight.shape)} does not suit x {list(x.shape)}")
+        weight = (weight if adjacency.weight is None else weight * adjacency.weight[:, None]).to(
+            x.dtype
+        )
+    return _Gather.apply(adjacency, headed, weight).view(adjacency.size[1], *x.shape[1:])
 
 
-def neighbour_mean(adjacency: Adjacency, x: Tensor) -> Tensor:
-    """:func:`neighbour_sum` over each target's total weight; zero for a target with no edge."""
-    degree = adjacency.degree.to(x.dtype)
-    return neighbour_sum(adjacency, x) / degree.where(degree != 0, 1)[:, None]
+def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
+    """:func:`neighbour_sum` over each target's total weight."""
+    summed = neighbour_sum(adjacency, x, weight)
+    if weight is None:
+        total = adjacency.degree
+    else:
+        ones = x.new_ones(adjacency.size[0], *weight.shape[1:], 1)
+        total = neighbour_sum(adjacency, ones, weight)
+    total = total.where(total != 0, 1).reshape(*total.shape, *[1] * (x.dim() - total.dim()))
+    return (summed / total).to(x.dtype)
 
 
-def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-    """For each edge, the dot product of its source's row and its target's."""
-    return (embedding(adjacency.source, source) * embedding(adjacency.target, target)).sum(-1)
-
-
-def row_sums(rows: Rows, x: Tensor, weight: Tensor | None = None) -> Tensor:
-    """The product of a sparse matrix and ``x``, without gradients."""
-    return embedding_bag(
-        rows.columns,
-        x.detach().contiguous(),
-        rows.ptr,
-        mode="sum",
-        per_sample_weights=None if weight is None else weight.to(x.dtype),
-        include_last_offset=True,
+def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
+    """The mean of ``x`` and of its first ``steps`` repeated neighbour sums."""
+    if adjacency.size[0] != adjacency.size[1]:
+        raise InputError(f"diffusion needs one set of nodes, not {adjacency}")
+    return _Diffuse.apply(adjacency, _with_heads(adjacency, x, adjacency.size[0]), steps).view(
+        x.shape
     )
 
 
-class _NeighbourSum(torch.autograd.Function):
-    """The gradient is the same sum over flipped edges, which are sorted only once."""
+def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+    """For each edge, and each head, the dot product of its two ends' values."""
+    if source.shape[1:] != target.shape[1:] or source.dtype != target.dtype:
+        raise InputError(f"sources {source.shape} and targets {target.shape} must be alike")
+    ends = (
+        _with_heads(adjacency, *each) for each in zip((source, target), adjacency.size, strict=True)
+    )
+    return _Dot.apply(adjacency, *ends).view(len(adjacency), *source.shape[1:-1])
+
+
+def segment_sum(adjacency: Adjacency, values: Tensor) -> Tensor:
+    """Each target's sum of its edges' ``values`` (``[edges, ...]``). Fixed weights play no part."""
+    require_edge_values(adjacency, values)
+    return _SegmentSum.apply(adjacency, values)
+
+
+def at_targets(adjacency: Adjacency, x: Tensor) -> Tensor:
+    """``x[adjacency.target]``, with a gradient that needs no atomic additions."""
+    if len(x) != adjacency.size[1]:
+        raise InputError(f"x must have {adjacency.size[1]} rows, not {len(x)}")
+    return _AtTargets.apply(adjacency, x)
+
+
+def require_edge_values(adjacency: Adjacency, values: Tensor) -> None:
+    if values.shape[:1] != (len(adjacency),) or values.device != adjacency.source.device:
+        raise InputError(
+            f"expected values for {len(adjacency)} edges on {adjacency.source.device}, not "
+            f"{list(values.shape)} on {values.device}"
+        )
+
+
+def _with_heads(adjacency: Adjacency, x: Tensor, rows: int) -> Tensor:
+    if x.dim() not in (2, 3) or len(x) != rows or 0 in x.shape[1:] or not x.is_floating_point():
+        raise InputError(
+            f"expected floats [{rows}, width] or [{rows}, heads, width], "
+            f"not {x.dtype} {list(x.shape)}"
+        )
+    if x.device != adjacency.source.device:
+        raise InputError(f"the values are on {x.device} and the edges on {adjacency.source.device}")
+    return x if x.dim() == 3 else x.unsqueeze(1)
+
+
+# Each gradient is another of these functions, over edges that are sorted only once.
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
+        ctx.adjacency = adjacency
+        ctx.save_for_backward(x if ctx.needs_input_grad[2] else None, weight)
+        return backends.backend_for(x).gather(adjacency, x, weight)
 
     @staticmethod
-    def forward(ctx: Any, adjacency: Adjacency, x: Tensor) -> Tensor:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (_, of_x, of_weight) = ctx.saved_tensors, ctx.needs_input_grad
+        grad = grad.contiguous()
+        return (
+            None,
+            _Gather.apply(ctx.adjacency.flipped, grad, weight) if of_x else None,
+            _Dot.apply(ctx.adjacency, x, grad) if of_weight else None,
+        )
+
+
+class _Dot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
         ctx.adjacency = adjacency
-        return row_sums(adjacency.rows, x, adjacency.row_weight)
+        ctx.save_for_backward(source, target)
+        return backends.backend_for(source).dot(adjacency, source, target)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (source, target), (_, of_source, of_target) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            None,
+            _Gather.apply(ctx.adjacency.flipped, target, grad) if of_source else None,
+            _Gather.apply(ctx.adjacency, source, grad) if of_target else None,
+        )
+
+
+class _Diffuse(torch.autograd.Function):
+    """By Horner's rule, in place: it keeps nothing for the backward pass, which is its mirror."""
+
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
+        ctx.adjacency, ctx.steps = adjacency, steps
+        result = x
+        for _ in range(steps):
+            result = backends.backend_for(x).gather(adjacency, result, None).add_(x)
+        return result.div_(steps + 1) if steps else x.clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
+        return None, _Diffuse.apply(ctx.adjacency.flipped, grad.contiguous(), ctx.steps), None
+
+
+class _SegmentSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, values: Tensor) -> Tensor:
+        ctx.adjacency = adjacency
+        flat = values.reshape(len(values), 1, values.shape[1:].numel())
+        summed = backends.backend_for(values).gather(adjacency.incidence, flat, None)
+        return summed.view(adjacency.size[1], *values.shape[1:]).detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        return None, neighbour_sum(ctx.adjacency.flipped, grad)
+        return None, _AtTargets.apply(ctx.adjacency, grad)
+
+
+class _AtTargets(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, x: Tensor) -> Tensor:
+        ctx.adjacency = adjacency
+        return x.index_select(0, adjacency.target)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, _SegmentSum.apply(ctx.adjacency, grad)

@@ -5,6 +5,7 @@ a factor of five. These are LLVM's portable vectors, which it fits to any proces
 They support ``+ - * /``. Nothing checks bounds: all sixteen places must lie within the array.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -80,13 +81,52 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.void(array, index, _lanes), generate) if _is_floats(array) else None
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    numbers = ir.VectorType(_INT, LANES)(list(range(LANES)))
+    return builder.icmp_signed("<", numbers, _repeated(builder, builder.trunc(count, _INT)))
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+
+@intrinsic
+def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """:func:`load` that reads no more than ``count`` values, and fills up with zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place, mask = (
+            _address(context, builder, signature, arguments),
+            _first_lanes(builder, arguments[2]),
+        )
+        name = f"llvm.masked.load.v{LANES}f32.p0"
+        return _call(builder, name, _VECTOR, place, _INT(4), mask, _VECTOR(None))
+
+    return (_lanes(array, index, types.int64), generate) if _is_floats(array) else None
+
+
+@intrinsic
+def store_some(_: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
+    """The opposite of :func:`load_some`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place, mask = (
+            _address(context, builder, signature, arguments),
+            _first_lanes(builder, arguments[2]),
+        )
+        name = f"llvm.masked.store.v{LANES}f32.p0"
+        _call(builder, name, ir.VoidType(), arguments[3], place, _INT(4), mask)
+
+    return (types.void(array, index, types.int64, _lanes), generate) if _is_floats(array) else None
+
+
 @intrinsic
 def fill(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[0], _INT(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+        return _repeated(builder, arguments[0])
 
     return _lanes(types.float32), generate
 
@@ -108,6 +148,27 @@ def root(_: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, f"llvm.sqrt.v{LANES}f32", _VECTOR, arguments[0])
+
+    return _lanes(_lanes), generate
+
+
+@intrinsic
+def exp(_: Any, value: Any) -> Any:
+    """Each lane's exponential, to single precision, for lanes of at most 88."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def fused(left: Any, right: Any, addend: Any) -> Any:
+            return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, left, right, addend)
+
+        # exp(x) = 2**n exp(x - n ln 2). At the floor n is -127, whose bits make exactly zero.
+        floor, integers = _VECTOR(-88.0), ir.VectorType(_INT, LANES)
+        x = builder.select(builder.fcmp_ordered("<", arguments[0], floor), floor, arguments[0])
+        n = builder.fptosi(fused(x, _VECTOR(1 / math.log(2)), _VECTOR(127.5)), integers)
+        whole = builder.fsub(builder.sitofp(n, _VECTOR), _VECTOR(127.0))
+        rest, series = fused(whole, _VECTOR(-math.log(2)), x), _VECTOR(1 / math.factorial(6))
+        for power in range(5, -1, -1):
+            series = fused(series, rest, _VECTOR(1 / math.factorial(power)))
+        return builder.fmul(series, builder.bitcast(builder.shl(n, integers(23)), _VECTOR))
 
     return _lanes(_lanes), generate
 

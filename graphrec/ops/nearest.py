@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from graphrec.ops.adjacency import Adjacency, Rows
+from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import neighbour_sum
+from graphrec.ops.rows import Rows
 from graphrec.ops.top_k import top_k_dot
 
 _CELL_SIZE = 500

@@ -13,7 +13,6 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from graphrec import __version__
 from graphrec.atomic import replacing
 from graphrec.data import Ids, Sizes, Task
 from graphrec.errors import InputError
@@ -22,6 +21,7 @@ from graphrec.models.registry import find_model, name_of
 from graphrec.ops import Rows
 from graphrec.serving.catalogue import Catalogue
 from graphrec.serving.scorer import Scorer
+from graphrec.version import __version__
 
 FORMAT_VERSION = 1
 

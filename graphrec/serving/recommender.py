@@ -83,7 +83,7 @@ class Recommender:
     def recommend(
         self, users: Any = None, k: int = 10, *, exclude_seen: bool = True
     ) -> pd.DataFrame:
-        """``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback`` for each user's top ``k``.
+        """``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback``: the top ``k``.
 
         ``users`` is one id or several, by default everyone who has an interaction. A user gets
         one list however often they are named, and a shorter one if few items are left to them.

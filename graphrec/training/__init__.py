@@ -1,5 +1,5 @@
 """Fitting a model to a graph."""
 
-from graphrec.training.fit import fit
+from graphrec.training.fitting import fit
 
 __all__ = ["fit"]

@@ -48,19 +48,23 @@ def train(template: Model, problem: Problem, seed: int, device: torch.device) ->
 def _run_epochs(
     model: Model, graph: HeteroData, problem: Problem, epoch: Callable[[], Record]
 ) -> Run:
-    validation, history, began = problem.validation, list[Record](), perf_counter()
+    validation, history = problem.validation, list[Record]()
     best_merit, best_epoch, best_weights = -math.inf, 0, None
     with progress(range(1, model.epochs + 1), type(model).__name__) as bar:
         for number in bar:
             model.train()
-            record = {"epoch": number, **epoch()}
+            began = perf_counter()
+            record = {"epoch": number, **epoch(), "seconds": perf_counter() - began}
             if validation is not None and model.patience is not None:
                 record[validation.metric] = figure = validation(problem.scorer(model, graph))
                 if validation.merit(figure) > best_merit:
                     best_merit, best_epoch = validation.merit(figure), number
                     best_weights = {name: w.clone() for name, w in model.state_dict().items()}
-            history.append(record | {"seconds": perf_counter() - began})
-            bar.set_postfix({name: record[name] for name in list(record)[1:]}, refresh=False)
+            history.append(record)
+            bar.set_postfix(
+                {name: record[name] for name in record if name not in ("epoch", "seconds")},
+                refresh=False,
+            )
             if best_weights is not None and number - best_epoch >= (model.patience or 0):
                 break
     if best_weights is not None:
@@ -89,7 +93,7 @@ def _epoch(
     if not (isinstance(model, GradientModel) and model.descends):
         return sweep
     optimizer, events = model.optimizer(), graph[RATES]
-    users, items, rating = *events.edge_index, events.get("rating")
+    (users, items), rating = events.edge_index, events.get("rating")
 
     def descend() -> Record:
         summed = torch.zeros((), device=device)

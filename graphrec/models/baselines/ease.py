@@ -11,7 +11,7 @@ from graphrec.data import RATES, Sizes
 from graphrec.errors import InputError
 from graphrec.limits import require_memory
 from graphrec.models.base import Model, State
-from graphrec.ops import Adjacency, Rows, row_sums
+from graphrec.ops import Adjacency, Rows
 
 _LARGEST_SIDE = 40_000
 
@@ -71,7 +71,7 @@ class EASE(Model):
         explained, fans = torch.zeros_like(self.diagonal), self.likes.flipped.rows
         for users in torch.arange(self.sizes.users, device=self.device).split(256):
             liked = fans.select(users)
-            products = row_sums(self.likes.rows, self.inverse[users].T)
+            products = self.likes.rows.times(self.inverse[users].T)
             explained += liked.columns.bincount(
                 products[liked.columns, liked.owners()], len(explained)
             )
@@ -87,9 +87,9 @@ class EASE(Model):
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         liked = Rows(state["user_ptr"], state["items"]).select(users)
         if self.by_items:
-            products = row_sums(liked, self.inverse)
+            products = liked.times(self.inverse)
         else:
-            products = row_sums(Rows(state["item_ptr"], state["users"]), self.inverse[users].T).T
+            products = Rows(state["item_ptr"], state["users"]).times(self.inverse[users].T).T
         scores = products / -self.diagonal
         scores[liked.owners(), liked.columns] += 1
         return scores[:, items]

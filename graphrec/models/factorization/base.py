@@ -83,8 +83,10 @@ class Factorization(GradientModel, DotProductModel):
         self.chain: Chain | None = None
         if not self.descends:
             return
+        self.adrift = graph[RATES].edge_index[0].bincount(minlength=self.sizes.users) == 0
         if ties := self.ties(graph):
             self.neighbours = ties[0].heard(self.sizes.users)
+            self.adrift &= self.neighbours.degree == 0
         mean = graph[RATES].rating.mean()
         if self.biases:
             self.offset.copy_(mean)
@@ -116,6 +118,7 @@ class Factorization(GradientModel, DotProductModel):
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         """An unbiased estimate of the published objective, over the number of ratings."""
+        assert batch.rating is not None
         error = self.score_pairs(self.encode(graph), batch.users, batch.items) - batch.rating
         penalty = self.regularization * self.norms() + self.social_weight * self.social_penalty()
         return (error.square().mean() + penalty / graph[RATES].num_edges) / 2
@@ -127,10 +130,13 @@ class Factorization(GradientModel, DotProductModel):
     def encode(self, graph: HeteroData) -> State:
         if not self.descends:
             return {"user": self.user_vectors[:-1], "item": self.item_vectors[:-1]}
+        taste: Tensor = self.user
+        if not self.training:  # with no rating and no neighbour, a vector has only shrunk to zero
+            taste = taste.where(~self.adrift[:, None], taste[~self.adrift].mean(0))
         user = [
             self.offset + self.user_bias,
             torch.ones_like(self.user_bias),
-            self.user @ self.attention,
+            taste @ self.attention,
         ]
         item = [torch.ones_like(self.item_bias), self.item_bias, self.item]
         return {"user": torch.cat(user, 1), "item": torch.cat(item, 1)}

@@ -105,7 +105,7 @@ def _pattern(ratings: Adjacency, rank: int, rng: torch.Generator) -> Tensor:
     if rank == 0:
         return ratings.degree.new_zeros(ratings.size[1], 0)
     scale = ratings.degree[ratings.target] ** -0.5 * ratings.flipped.degree[ratings.source] ** -0.25
-    matrix = Adjacency(torch.stack([ratings.source, ratings.target]), ratings.size, scale)
+    matrix = ratings.with_weight(scale)
     basis = normal(rng, ratings.size[0], rank + 8)
     for _ in range(4):
         basis = torch.linalg.qr(neighbour_sum(matrix.flipped, neighbour_sum(matrix, basis))).Q

@@ -45,7 +45,6 @@ class ARMF(Factorization):
         "walks": 30,
         "walk_width": 20,
         "friends": 50,
-        "min_shared": 5,
         "like_above": 3.0,
         "exact": True,
         "social_weight": 10.0,

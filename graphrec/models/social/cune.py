@@ -28,7 +28,7 @@ class CUNE(Factorization):
         "friends": 50,
         "like_above": 3.0,
         "exact": True,
-        "social_weight": 0.01,
+        "social_weight": 0.1,
     }
 
     walks: PositiveInt = 8

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import TRUSTS, Sizes
-from graphrec.models.factorization.base import Factorization
+from graphrec.models.factorization.base import PUBLISHED, Factorization
 from graphrec.models.factorization.pull import Ties
 from graphrec.nn import SocialDeviation
 
@@ -17,6 +17,7 @@ class SocialMF(Factorization):
     """
 
     needs: ClassVar = (TRUSTS,)
+    published: ClassVar = PUBLISHED | {"social_weight": 10.0}
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)

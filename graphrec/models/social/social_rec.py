@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from graphrec.data import TRUSTS, Sizes
-from graphrec.models.factorization.base import PUBLISHED, Factorization
+from graphrec.models.factorization.base import Factorization
 from graphrec.models.factorization.pull import Ties
 from graphrec.ops import edge_dot, row_overlaps
 
@@ -19,7 +19,6 @@ class SocialRec(Factorization):
     """
 
     needs: ClassVar = (TRUSTS,)
-    published: ClassVar = PUBLISHED | {"social_weight": 0.01}
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -37,5 +36,6 @@ class SocialRec(Factorization):
         ]
 
     def social_penalty(self) -> Tensor:
+        assert self.neighbours.weight is not None
         products = edge_dot(self.neighbours, self.trustee, self.user)
         return (products - self.neighbours.weight).square().sum()

@@ -18,7 +18,7 @@ class SocialReg(Factorization):
     """
 
     needs: ClassVar = (TRUSTS,)
-    published: ClassVar = PUBLISHED | {"social_weight": 0.1}
+    published: ClassVar = PUBLISHED | {"social_weight": 10.0}
 
     def transforms(self) -> list[BaseTransform]:
         return [TrustSimilarity()]

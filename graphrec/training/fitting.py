@@ -11,7 +11,7 @@ from graphrec.data import RATES, RELATES, TRUSTS, Task, edges, split
 from graphrec.data.events import like_threshold, select_likes
 from graphrec.data.schema import checked
 from graphrec.errors import InputError, require_count
-from graphrec.evaluation.evaluate import require_match
+from graphrec.evaluation.request import require_match
 from graphrec.models import Model
 from graphrec.models.registry import find_model
 from graphrec.ops.device import usable_device
@@ -59,8 +59,10 @@ def fit(
     if epochs is not None:
         model = model.with_settings(epochs=epochs)
 
+    template = model
+
     def runner(part: HeteroData, held_out: HeteroData | None) -> Callable[[Model], Run]:
-        problem = Problem.pose(model, task, min_rating, part, held_out)
+        problem = Problem.pose(template, task, min_rating, part, held_out)
         return lambda candidate: train(candidate, problem, int(seed) % 2**62, place)
 
     if valid is not None:

@@ -1,0 +1,55 @@
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch.nn.functional import pad
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES
+from graphrec.models.embedding import EmbeddingModel
+from graphrec.ops.bpr import bpr_steps
+from graphrec.ops.lanes import LANES, padded
+
+
+class BPRMF(EmbeddingModel):
+    """Matrix factorisation for Bayesian personalised ranking (Rendle et al., 2009).
+
+    With the BPR objective on dot products it takes a compiled step for each like, on the CPU.
+    Any other objective, or a temperature, is descended in batches.
+
+    Args:
+        step_size: The size of those steps.
+        averaging: The share of the weights that an epoch carries over from the last one's.
+            Averaging removes the noise of large steps.
+    """
+
+    published: ClassVar = {"negatives": 1, "averaging": 0.0, "step_size": 0.05}
+
+    objective: Literal["bpr", "logistic", "softmax"] = "bpr"
+    temperature: PositiveFloat | None = None
+    regularization: NonNegativeFloat = 0.01
+    step_size: PositiveFloat = 0.1
+    averaging: Annotated[float, Field(ge=0, lt=1)] = 0.7
+    wait: PositiveInt = 10
+    max_steps: PositiveInt | None = 64
+
+    @property
+    def descends(self) -> bool:
+        return self.objective != "bpr" or self.temperature is not None or self.negatives > LANES
+
+    @property
+    def patience(self) -> int:
+        return self.wait
+
+    def prepare(self, graph: HeteroData) -> None:
+        super().prepare(graph)
+        if not self.descends:
+            self.latest = pad(self.table.cpu(), (0, padded(self.factors) - self.factors))
+
+    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        likes = graph[RATES].edge_index.cpu()
+        contests = torch.cat([likes.T, self.draw_negatives(likes[0], self.negatives)], 1)
+        contests = contests.index_select(0, torch.randperm(len(contests)))
+        user, item = self.latest.split([self.sizes.users, self.sizes.items])
+        bpr_steps(user, item, contests, self.step_size, self.regularization)
+        self.table.lerp_(self.latest[:, : self.factors].to(self.device), 1 - self.averaging)

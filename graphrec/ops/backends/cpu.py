@@ -1,0 +1,160 @@
+"""float32 on the CPU: ``embedding_bag`` for fixed weights, and numba for the rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+
+from graphrec.ops.adjacency import Adjacency
+from graphrec.ops.jit import array, kernel, spread
+from graphrec.ops.lanes import LANES, exp, fill, greater, load_some, store_some, total
+
+
+def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
+    _, heads, width = x.shape
+    if weight is None or heads == 1:
+        fixed = (
+            adjacency.row_weight
+            if weight is None
+            else weight[:, 0].index_select(0, adjacency.order)
+        )
+        return adjacency.rows.times(x.flatten(1), fixed).view(-1, heads, width)
+    # Each vector's first column, head and length, in groups of four.
+    vectors = [(h * width + j, h, width - j) for h in range(heads) for j in range(0, width, LANES)]
+    groups = np.array(vectors + [(0, 0, 0)] * (-len(vectors) % 4)).reshape(-1, 4, 3)
+    out = x.new_empty(adjacency.size[1], heads, width)
+    _over_rows(
+        _gather, adjacency, array(x.flatten(1)), array(weight), groups, array(out.flatten(1))
+    )
+    return out
+
+
+def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+    out = source.new_empty(len(adjacency), source.shape[1])
+    _over_rows(_dot, adjacency, array(source), array(target), array(out))
+    return out
+
+
+def softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
+    out = logits.new_empty(logits.shape)
+    _over_rows(_softmax, adjacency, array(logits), array(out))
+    return out
+
+
+def softmax_gradient(adjacency: Adjacency, shares: Tensor, grad: Tensor) -> Tensor:
+    out = shares.new_empty(shares.shape)
+    _over_rows(_softmax_gradient, adjacency, array(shares), array(grad), array(out))
+    return out
+
+
+def _over_rows(function: Callable[..., None], adjacency: Adjacency, *arrays: np.ndarray) -> None:
+    ptr, columns, order = map(array, (*adjacency.rows, adjacency.order))
+    spread(lambda start, stop: function(ptr, columns, order, *arrays, start, stop), ptr, cost=8)
+
+
+@kernel
+def _gather(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    order: np.ndarray,
+    x: np.ndarray,
+    weight: np.ndarray,
+    groups: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for group in groups:
+        (j0, h0, n0), (j1, h1, n1), (j2, h2, n2), (j3, h3, n3) = (
+            group[0],
+            group[1],
+            group[2],
+            group[3],
+        )
+        for row in range(start, stop):
+            a = b = c = d = fill(0)
+            for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+                source, edge = columns[entry], np.uint64(order[entry])
+                a += fill(weight[edge, h0]) * load_some(x, (source, j0), n0)
+                b += fill(weight[edge, h1]) * load_some(x, (source, j1), n1)
+                c += fill(weight[edge, h2]) * load_some(x, (source, j2), n2)
+                d += fill(weight[edge, h3]) * load_some(x, (source, j3), n3)
+            store_some(out, (row, j0), n0, a)
+            store_some(out, (row, j1), n1, b)
+            store_some(out, (row, j2), n2, c)
+            store_some(out, (row, j3), n3, d)
+
+
+@kernel
+def _dot(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    order: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    _, heads, width = source.shape
+    for row in range(start, stop):
+        for head in range(heads):
+            for j in range(0, width, LANES):
+                own = load_some(target, (row, head, j), width - j)
+                for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+                    part = total(own * load_some(source, (columns[entry], head, j), width - j))
+                    edge = np.uint64(order[entry])
+                    out[edge, head] = part + out[edge, head] if j else part
+
+
+@kernel
+def _softmax(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    order: np.ndarray,
+    logits: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """A head in each lane."""
+    for head in range(0, logits.shape[1], LANES):
+        heads = logits.shape[1] - head
+        for row in range(start, stop):
+            entries = range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))
+            highest, summed = fill(-3e38), fill(0)
+            for entry in entries:
+                highest = greater(highest, load_some(logits, (order[entry], head), heads))
+            for entry in entries:
+                share = exp(load_some(logits, (order[entry], head), heads) - highest)
+                store_some(out, (order[entry], head), heads, share)
+                summed += share
+            scale = fill(1) / greater(fill(1), summed)
+            for entry in entries:
+                share = load_some(out, (order[entry], head), heads)
+                store_some(out, (order[entry], head), heads, share * scale)
+
+
+@kernel
+def _softmax_gradient(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    order: np.ndarray,
+    shares: np.ndarray,
+    grad: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for head in range(0, shares.shape[1], LANES):
+        heads = shares.shape[1] - head
+        for row in range(start, stop):
+            entries = range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))
+            expected = fill(0)
+            for entry in entries:
+                at = (order[entry], head)
+                expected += load_some(shares, at, heads) * load_some(grad, at, heads)
+            for entry in entries:
+                at = (order[entry], head)
+                change = load_some(shares, at, heads) * (load_some(grad, at, heads) - expected)
+                store_some(out, at, heads, change)

@@ -1,0 +1,81 @@
+"""Sparse matrices by row."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+_PIECE = 256
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows: row ``r`` holds ``columns[ptr[r]:ptr[r + 1]]``."""
+
+    ptr: Tensor
+    columns: Tensor
+
+    @classmethod
+    def from_pairs(cls, rows: Tensor, columns: Tensor, count: int) -> "Rows":
+        """The distinct columns of each of ``count`` rows, in ascending order."""
+        width = int(columns.max()) + 1 if len(columns) else 1
+        keys = (rows * width + columns).sort().values.unique_consecutive()
+        return cls(pointers(keys // width, count), keys % width)
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.ptr.diff()
+
+    def owners(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.lengths)
+
+    def holds(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """Whether each row has the column beside it, given ascending columns. -1 is never held."""
+        if not len(self.columns):
+            return torch.zeros_like(rows + columns, dtype=torch.bool)
+        width = int(self.columns.max()) + 1
+        keys, wanted = self.owners() * width + self.columns, rows * width + columns
+        nearest = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)]
+        return (nearest == wanted) & (columns >= 0) & (columns < width)
+
+    def select(self, rows: Tensor) -> "Rows":
+        """The given rows, in the given order."""
+        starts = self.ptr[rows]
+        lengths = self.ptr[rows + 1] - starts
+        ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        shift = (starts - ptr[:-1]).repeat_interleave(lengths)
+        return Rows(ptr, self.columns[shift + torch.arange(len(shift), device=shift.device)])
+
+    def times(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
+        """The product with ``x``, without gradients. ``weight`` has a number for each entry."""
+        return embedding_bag(
+            self.columns,
+            x.detach().contiguous(),
+            self.ptr,
+            mode="sum",
+            per_sample_weights=None if weight is None else weight.detach().to(x.dtype),
+            include_last_offset=True,
+        )
+
+    def pieces(self) -> tuple[Tensor, Tensor]:
+        """Work of bounded size for a GPU, because real degrees follow a power law.
+
+        Returns two lists of ``(start, stop, slot)``. The first reduces entries into slots: a short
+        row into its own number, and each piece of a long row into a slot after the last row. The
+        second reduces those later slots into their rows.
+        """
+        count, is_long = len(self.lengths), self.lengths > _PIECE
+        parts = ((self.lengths + _PIECE - 1) // _PIECE).clamp(min=1)
+        row = torch.repeat_interleave(parts)
+        within = torch.arange(len(row), device=row.device) - (parts.cumsum(0) - parts)[row]
+        start = self.ptr[row] + _PIECE * within
+        slot = row.where(~is_long[row], count + is_long[row].cumsum(0) - 1)
+        first = torch.stack([start, self.ptr[row + 1].minimum(start + _PIECE), slot], 1)
+        stop = count + parts[is_long].cumsum(0)
+        return first, torch.stack([stop - parts[is_long], stop, is_long.nonzero().flatten()], 1)
+
+
+def pointers(rows: Tensor, count: int) -> Tensor:
+    """Where each of ``count`` rows starts once the entries are sorted, and where the last ends."""
+    return torch.cat([rows.new_zeros(1), rows.bincount(minlength=count).cumsum(0)])

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+# Triton reads this when the kernels are defined, so it is set before anything imports them.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+import graphrec
+from graphrec.datasets import generate
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def tables():
+    return generate(users=240, items=160, events=6000, groups=4, drift=0)
+
+
+@pytest.fixture(scope="session")
+def parts(tables):
+    """Training, validation and test graphs."""
+    return graphrec.split(tables.graph(), by="random")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("GRAPHREC_DATA"):
+        pytest.skip("GRAPHREC_DATA does not name a folder of real data")
+    return Path(os.environ["GRAPHREC_DATA"])
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's thread count for one test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

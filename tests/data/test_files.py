@@ -1,0 +1,152 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from graphrec import InputError, build_graph
+from graphrec.data import RATES
+from tests.helpers import rows_of
+
+CLEAN = "user,item,rating\n1,10,4.5\n2,10,3\n2,11,1\n"
+ROWS = [(1, 10, 4.5), (2, 10, 3), (2, 11, 1)]
+BODY = CLEAN.partition("\n")[2]
+DAY = 1_706_745_600  # 1 February 2024
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.txt", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return rows_of(build_graph(tmp_path / name, **options))
+
+    return read
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";", " ", "::", "|", ", ", "   "])
+@pytest.mark.parametrize("text", [CLEAN, BODY], ids=["header", "no header"])
+def test_separators(read, text, separator):
+    assert read(text.replace(",", separator)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN + CLEAN,
+        "# " + CLEAN.replace(",", " "),
+        "\n\n" + CLEAN.replace("\n", "\n \n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        "My ratings, exported today\n\n" + CLEAN,
+        "Ratings,,\nFrom:,2024,\n,,\n" + CLEAN,
+        "Ratings\n" + BODY,
+        "# made by a script\n" + BODY.replace(",", " "),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        BODY.replace(",", " ").replace(".", ","),
+        "User ID,MovieId,STARS\n" + BODY,
+        "user_id:token,item_id:token,rating:float\n" + BODY,
+        '"user","item","rating"\n"1","10","4.5"\n"2","10","3"\n"2","11","1"\n',
+        ',rating,item,user,note\n0,4.5,10,1,"good,\nvery"\n1,3,10,2,\n2,1,11,2,x\n',
+        '{"user":1,"item":10,"rating":4.5}\n{"user":2,"item":10,"rating":3}\n\n'
+        '{"user":2,"item":11,"rating":1}\n',
+    ],
+)
+def test_files_as_people_save_them(read, text):
+    assert read(text) == ROWS
+
+
+def test_gzip_and_parquet(read):
+    assert read(gzip.compress(CLEAN.encode()), "table.csv.gz") == ROWS
+    assert (
+        read(pd.DataFrame(ROWS, columns=["user", "item", "rating"]).to_parquet(), "t.parquet")
+        == ROWS
+    )
+
+
+def test_ids_keep_their_text(read):
+    assert read("li,book\nbo,pen\n") == [("bo", "pen"), ("li", "book")]
+    assert {user for user, _ in read("NA,a\n007,a\n7,a\n7.0,a\nnull,a\n")} == {
+        "NA",
+        "007",
+        "7",
+        "7.0",
+        "null",
+    }
+    assert read("ana lee,Alien\nli wu,Up\n") == [("li wu", "Up"), ("ana lee", "Alien")]
+    assert read("a::b,Alien\nc,Up\nd,Up\n")[-1] == ("a::b", "Alien")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2024-02-01", "2024-02-13"),
+        ("2024-02-01T01:00:00+01:00", "2024-02-13 00:00"),
+        ("01/02/2024", "13/02/2024"),
+        ("2/1/2024", "2/13/2024"),
+        ("01.02.24", "13.02.24"),
+        ("2024/02/01", "2024/02/13"),
+        ("1 Feb 2024", "February 13 2024"),
+        ("20240201", "20240213"),
+        (DAY, DAY + 12 * 86_400),
+        (1000 * DAY, 1000 * (DAY + 12 * 86_400)),
+    ],
+)
+@pytest.mark.parametrize("header", ["user,item,date\n", ""])
+def test_spellings_of_time(read, header, times):
+    assert read(header + "1,1,{}\n1,2,{}\n".format(*times)) == [
+        (1, 1, DAY),
+        (1, 2, DAY + 12 * 86_400),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no rows"),
+        ("user,item\n", "header but no rows"),
+        ("1\n2\n", "1 column"),
+        (CLEAN + "\n3,12\n", "line 6: 2 fields where other rows have 3"),
+        ("3,12\n" + BODY, "line 1: 2 fields"),
+        (CLEAN + "3,,2\n", "line 5: the item is missing"),
+        (CLEAN + "3,12,\n", "line 5: the rating is missing"),
+        (CLEAN + "3,12,good\n", "line 5: the rating 'good' is not a finite number"),
+        (CLEAN + "3,12,inf\n", "line 5: the rating 'inf'"),
+        ("ana,\nli,Up\nbo,Up\n", "line 1: the item is missing"),
+        ("user,item,plays\n1,1,-2\n", "line 2: the weight '-2' is negative"),
+        ("user;item;plays\n1;1;1,234\n", "decimal comma or a thousands one"),
+        ("user,item,date\n1,1,01/02/2024\n", "line 2: .* day or its month first"),
+        ("user,item,date\n1,1,13/02/2024\n1,2,02/13/2024\n", "not a date spelled like the others"),
+        ("user,item,date\n1,1,2024-01-01\n1,2,soon\n", "line 3: the time 'soon'"),
+        ("1,1,1,1,5,2000-07-12\n", "6 unnamed columns.*--columns"),
+        ("alpha,beta,rating\n1,1,1\n", "no column is known as the user"),
+        ("user,item,score,stars\n1,1,1,1\n", "score and stars could each be the rating"),
+        ("1,caf\xe9\n".encode("latin-1"), "line 1: not UTF-8"),
+        ("1,2\n".encode("utf-16-le"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_columns_by_name_or_position(read):
+    assert read("7,1,1,1,5,2024-02-01\n", columns={"rating": 4, "time": 5}) == [(7, 1, 5, DAY)]
+    assert read("who,what,n\n1,2,3\n", columns={"user": "What", "item": 0, "weight": "n"}) == [
+        (2, 1, 3)
+    ]
+    assert read(CLEAN, columns={"rating": None}) == [row[:2] for row in ROWS]
+    for columns in {"rating": 9}, {"rating": "absent"}, {"stars": 2}, {"user": 0, "item": 0}:
+        with pytest.raises(InputError):
+            read(CLEAN, columns=columns)
+
+
+@pytest.mark.parametrize("text", ["user,item,count\n1,1,3\n", "1,1,3\n1,2,13883\n"])
+def test_a_count_is_never_a_rating(tmp_path, text):
+    (tmp_path / "plays.csv").write_text(text)
+    assert set(build_graph(tmp_path / "plays.csv")[RATES].keys()) == {"edge_index", "weight"}
+
+
+def test_adjacency_lists(read):
+    assert read("1 10 11\r\n\r\n3\r\n2\t10 \r\n", format="adjacency") == [(1, 10), (1, 11), (2, 10)]
