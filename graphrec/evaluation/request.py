@@ -7,6 +7,7 @@ from numbers import Integral
 import pandas as pd
 from torch_geometric.data import HeteroData
 
+from graphrec.data import RATES
 from graphrec.data.candidates import read_candidates
 from graphrec.data.events import merge_repeats, select_likes
 from graphrec.data.schema import checked
@@ -75,10 +76,10 @@ def evaluate(
 
 def require_match(catalogue: Catalogue, held_out: HeteroData, name: str) -> None:
     """Refuse held-out data whose ids are evidently not the training data's."""
-    users, _ = catalogue.locate(held_out)
-    if not len(users):
+    if not held_out[RATES].num_edges:
         raise InputError(f"the {name} data has no interactions")
-    if (users < 0).all():
+    # A part of a split keeps every node, so it matches even if only new users have rows in it.
+    if (catalogue.users.find(held_out["user"].raw_id) < 0).all():
         raise InputError(
             f"the {name} data matches no user of the training data: it has ids such as "
             f"'{held_out['user'].raw_id[-1]}', against '{catalogue.users.raw[-1]}'"

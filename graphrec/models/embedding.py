@@ -1,6 +1,6 @@
 """Ranking models that give each user and item a vector."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -14,12 +14,17 @@ from graphrec.models.gradient import Batch
 from graphrec.models.ranking import RankingModel
 from graphrec.nn import shared_softmax_loss
 
+# The settings of a model that scores by bare dot products, as most were published.
+PLAIN_DOT: dict[str, Any] = {"temperature": None, "popularity_weight": 0.0, "max_steps": None}
+
 
 class EmbeddingModel(RankingModel, DotProductModel):
-    """One table of embeddings, users first, which :meth:`vectors` may pass through a graph.
+    """One table of embeddings, users first, which :meth:`embed` may pass through a network.
 
     Args:
         temperature: Score by cosine over this. ``None`` scores by dot product.
+        popularity_weight: Add this times the log of an item's likes to its score. A cosine has
+            no length in which to say that an item is popular.
         shared_negatives: Under the softmax objective, a batch shares this many negatives, drawn
             by popularity and corrected for it. With no more items than this, it uses them all.
             ``None`` draws ``negatives`` for each like instead.
@@ -29,10 +34,14 @@ class EmbeddingModel(RankingModel, DotProductModel):
 
     factors: PositiveInt = 64
     objective: Literal["bpr", "logistic", "softmax"] = "softmax"
-    temperature: PositiveFloat | None = 0.15
-    shared_negatives: PositiveInt | None = 1024
+    temperature: PositiveFloat | None = 0.2
+    popularity_weight: NonNegativeFloat = 0.7
+    shared_negatives: PositiveInt | None = 256
     regularization: NonNegativeFloat = 0.0
     initial_scale: PositiveFloat = 0.1
+    learning_rate: PositiveFloat = 0.04
+    wait: PositiveInt = 10
+    max_steps: PositiveInt | None = 12
 
     def build(self, sizes: Sizes) -> None:
         self.table = nn.Parameter(
@@ -41,25 +50,36 @@ class EmbeddingModel(RankingModel, DotProductModel):
 
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
-        fans = graph[RATES].edge_index[1].bincount(minlength=self.sizes.items)
-        self.chance = normalize((fans + 1.0).sqrt(), p=1, dim=0)
+        fans = graph[RATES].edge_index[1].bincount(minlength=self.sizes.items) + 1.0
+        self.chance = normalize(fans.sqrt(), p=1, dim=0)
+        self.popularity = self.popularity_weight * (fans.log() - fans.log().mean())
 
-    def vectors(self, batch: Batch | None = None) -> Tensor:
-        """Every user's vector and then every item's; for a training ``batch``, if one is given."""
-        return self.table
+    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
+        """The vectors of some distinct users and items, for a training ``batch`` or for serving."""
+        return self.look_up(self.table, users, items)
+
+    def look_up(self, table: Tensor, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows of a table that is laid out like :attr:`table`."""
+        rows = embedding(torch.cat([users, self.sizes.users + items]), table)
+        return rows[: len(users)], rows[len(users) :]
+
+    def item_bias(self, items: Tensor) -> Tensor:
+        return self.popularity[items]
 
     def encode(self, graph: HeteroData) -> State:
-        user, item = self._scaled(self.vectors()).split([self.sizes.users, self.sizes.items])
+        users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
+        user, item = self._vectors(users, items, None)
         return {"user": user, "item": item}
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.objective == "softmax" and self.shared_negatives:
             return self._shared_loss(batch, self.shared_negatives)
         contenders = self.contenders(batch)
-        nodes = torch.cat([batch.users[:, None], self.sizes.users + contenders.clamp(min=0)], 1)
-        vectors = self._scaled(embedding(nodes, self.vectors(batch)))
-        scores = (vectors[:, :1] * vectors[:, 1:]).sum(-1)
-        return self.contest_loss(scores, contenders) + self._penalty(nodes)
+        users, row = batch.users.unique(return_inverse=True)
+        items, column = contenders.clamp(min=0).unique(return_inverse=True)
+        user, item = self._vectors(users, items, batch)
+        scores = (embedding(row[:, None], user) * embedding(column, item)).sum(-1)
+        return self.contest_loss(scores, contenders) + self._penalty(batch.users, items[column])
 
     def _shared_loss(self, batch: Batch, count: int) -> Tensor:
         others, expected = torch.arange(self.sizes.items, device=self.device), None
@@ -67,20 +87,23 @@ class EmbeddingModel(RankingModel, DotProductModel):
             others = torch.multinomial(self.chance, count, replacement=True)
             expected = count * self.chance[others]
         users, row = batch.users.unique(return_inverse=True)
-        parts = [users, self.sizes.users + batch.items, self.sizes.users + others]
-        vectors = self._scaled(embedding(torch.cat(parts), self.vectors(batch)))
-        user, liked, other = vectors.split([len(part) for part in parts])
-        loss = shared_softmax_loss(
-            (embedding(row, user) * liked).sum(1), user @ other.T, row, expected
-        )
-        return loss + self._penalty(torch.stack([batch.users, parts[1]], 1))
+        items, column = torch.cat([batch.items, others]).unique(return_inverse=True)
+        user, item = self._vectors(users, items, batch)
+        liked, other = embedding(column, item).split([len(row), len(others)])
+        positive = (embedding(row, user) * liked).sum(1)
+        loss = shared_softmax_loss(positive, user @ other.T, row, expected)
+        return loss + self._penalty(batch.users, batch.items)
 
-    def _scaled(self, vectors: Tensor) -> Tensor:
-        if self.temperature is None:
-            return vectors
-        return normalize(vectors, dim=-1) * self.temperature**-0.5
+    def _vectors(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
+        """Vectors whose product is the score. Their last column carries the item's bias."""
+        user, item = self.embed(users, items, batch)
+        if self.temperature is not None:
+            user, item = normalize(user) / self.temperature, normalize(item)
+        user = torch.cat([user, torch.ones_like(user[:, :1])], 1)
+        return user, torch.cat([item, self.item_bias(items)[:, None]], 1)
 
-    def _penalty(self, nodes: Tensor) -> Tensor | float:
+    def _penalty(self, users: Tensor, items: Tensor) -> Tensor | float:
         if not self.regularization:
             return 0.0
-        return self.regularization * embedding(nodes, self.table).square().sum() / (2 * len(nodes))
+        norms = sum(own.square().sum() for own in self.look_up(self.table, users, items.flatten()))
+        return self.regularization * norms / (2 * len(users))

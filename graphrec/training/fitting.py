@@ -108,13 +108,14 @@ def _hold_out(
     for by in None, "random":
         try:
             parts = split(graph, by=by, sizes=(0.9, 0.1), seed=seed)
-            usable = [
-                select_likes(part, min_rating) if task == "ranking" else part for part in parts
-            ]
-            require_match(Catalogue.of(usable[0], usable[0]), usable[1], "held-out")
-        except InputError:  # for instance one timestamp for all, or only new users after the cut
+        except InputError:  # for instance one timestamp for all
             continue
-        return parts
+        learnt, judged = (
+            (select_likes(part, min_rating) if task == "ranking" else part)[RATES].edge_index[0]
+            for part in parts
+        )
+        if torch.isin(judged.unique(), learnt.unique()).any():  # not only new users
+            return parts
     return None
 
 

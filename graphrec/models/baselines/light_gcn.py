@@ -1,12 +1,12 @@
 from typing import Annotated, ClassVar
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.models.embedding import EmbeddingModel
+from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel
 from graphrec.models.gradient import Batch
 from graphrec.nn import LightConv
 from graphrec.ops import Adjacency
@@ -16,32 +16,24 @@ class LightGCN(EmbeddingModel):
     """Embeddings smoothed over the graph of likes (He et al., 2020).
 
     ``LightGCN.paper()`` uses BPR on dot products. ``LightGCN()`` uses a softmax over cosines, and
-    a few dozen large steps an epoch, since each step propagates over the whole graph.
+    a dozen large steps an epoch, since each step propagates over the whole graph.
 
     Args:
         layers: The steps of propagation.
-        hide_targets: Whether a batch's own likes are kept from carrying messages.
-        edge_dropout: The share of the other likes that carry none in a training step.
+        edge_dropout: The share of the likes that carry no message in a training step.
     """
 
-    published: ClassVar = {
+    published: ClassVar = PLAIN_DOT | {
         "objective": "bpr",
-        "temperature": None,
         "regularization": 1e-4,
         "learning_rate": 0.001,
         "batch_size": 2048,
-        "max_steps": None,
         "epochs": 1000,
         "wait": 50,
-        "hide_targets": False,
-        "edge_dropout": 0.0,
     }
 
     layers: NonNegativeInt = 3
-    hide_targets: bool = True
     edge_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    learning_rate: PositiveFloat = 0.02
-    max_steps: PositiveInt | None = 24
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -53,11 +45,9 @@ class LightGCN(EmbeddingModel):
         pairs = torch.stack([user, self.sizes.users + item])
         self.edges = Adjacency(torch.cat([pairs, pairs.flip(0)], 1), len(self.table))
 
-    def vectors(self, batch: Batch | None = None) -> Tensor:
-        if batch is None or not (self.hide_targets or self.edge_dropout):
-            return self.smooth(self.table, self.edges)
-        keep = torch.rand(len(self.edges) // 2, device=self.device) >= self.edge_dropout
-        # A graph so small that it is one batch would be left with no edges at all.
-        if self.hide_targets and len(batch.edges) < len(keep):
-            keep[batch.edges] = False
-        return self.smooth(self.table, self.edges.select(keep.repeat(2)))
+    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
+        edges = self.edges
+        if batch is not None and self.edge_dropout:
+            keep = torch.rand(len(edges) // 2, device=self.device) >= self.edge_dropout
+            edges = edges.select(keep.repeat(2))
+        return self.look_up(self.smooth(self.table, edges), users, items)

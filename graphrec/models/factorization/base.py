@@ -15,8 +15,8 @@ from graphrec.models.fallback import Fallback
 from graphrec.models.gradient import Batch, GradientModel
 from graphrec.ops.jit import threads_for_kernels
 
-# The settings that every published factorisation starts from.
-PUBLISHED = {"solver": "descent", "biases": False, "epochs": 200}
+# What every published factorisation starts from. Descent lingers at rank one, so it waits long.
+PUBLISHED = {"solver": "descent", "biases": False, "epochs": 200, "wait": 15}
 
 
 class Factorization(GradientModel, DotProductModel):

@@ -15,7 +15,7 @@ class BPRMF(EmbeddingModel):
     """Matrix factorisation for Bayesian personalised ranking (Rendle et al., 2009).
 
     With the BPR objective on dot products it takes a compiled step for each like, on the CPU.
-    Any other objective, or a temperature, is descended in batches.
+    Any other objective, a temperature or a popularity weight is descended in batches.
 
     Args:
         step_size: The size of those steps.
@@ -27,15 +27,17 @@ class BPRMF(EmbeddingModel):
 
     objective: Literal["bpr", "logistic", "softmax"] = "bpr"
     temperature: PositiveFloat | None = None
+    popularity_weight: NonNegativeFloat = 0.0
     regularization: NonNegativeFloat = 0.01
     step_size: PositiveFloat = 0.1
     averaging: Annotated[float, Field(ge=0, lt=1)] = 0.7
-    wait: PositiveInt = 10
+    learning_rate: PositiveFloat = 0.02
     max_steps: PositiveInt | None = 64
 
     @property
     def descends(self) -> bool:
-        return self.objective != "bpr" or self.temperature is not None or self.negatives > LANES
+        is_plain = self.objective == "bpr" and not (self.temperature or self.popularity_weight)
+        return not is_plain or self.negatives > LANES
 
     @property
     def patience(self) -> int:

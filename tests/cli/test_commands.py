@@ -1,0 +1,112 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphrec
+from graphrec.cli import main
+
+
+@pytest.fixture
+def run(capfd):
+    def command(line):
+        main(line.split())
+        printed = capfd.readouterr().out
+        return pd.read_csv(io.StringIO(printed), keep_default_na=False) if printed else None
+
+    return command
+
+
+@pytest.fixture(autouse=True)
+def files(tables, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    tables.interactions[:5000].to_csv("train.csv", index=False)
+    tables.interactions[5000:].to_csv("test.csv", index=False)
+    tables.trust.to_csv("trust.txt", sep=" ", header=False, index=False)
+
+
+def test_the_commands_give_what_python_gives(run):
+    run("train train.csv --trust trust.txt --model armf --set epochs=10 --seed 3 --out m")
+    graph = graphrec.build_graph("train.csv", trust="trust.txt")
+    expected = graphrec.fit("armf", graph, epochs=10, seed=3)
+    for line, table in {
+        "predict m test.csv": expected.predict("test.csv"),
+        "recommend m --user user4 --user nobody -k 3": expected.recommend(["user4", "nobody"], 3),
+        "recommend m": expected.recommend(),
+    }.items():
+        pd.testing.assert_frame_equal(run(line), table, check_dtype=False)
+    figures = graphrec.evaluate(expected, graphrec.build_graph("test.csv"))
+    assert dict(run("evaluate m test.csv").to_numpy()) == pytest.approx(figures)
+
+
+def test_options_reach_the_model(run):
+    run("train train.csv --model NCF --paper --set layers=8,4 --set epochs=1 --task rating --out m")
+    model = graphrec.load("m").model
+    assert (model.task, model.layers, model.objective) == ("rating", (8, 4), "logistic")
+    run("train train.csv --model ease --min-rating 4 --valid test.csv --out m")
+    Path("users.txt").write_text("user1\nuser2\n")
+    run("recommend m --users users.txt -k 2 --out lists.csv")
+    assert pd.read_csv("lists.csv").user.tolist() == ["user1", "user1", "user2", "user2"]
+    found = run("evaluate m test.csv --metrics ndcg,recall@3 -k 5 --include-seen")
+    assert found.metric.tolist() == ["ndcg@5", "recall@3"]
+
+
+def test_ones_own_model(run):
+    Path("my_models.py").write_text("from graphrec.models import IALS\nclass Mine(IALS): pass\n")
+    run("train train.csv --model my_models:Mine --out m")
+    assert len(run("recommend m --user user1 --import my_models")) == 10
+
+
+def test_ids_stay_text_in_a_spreadsheet_and_read_back(run):
+    items = ["=1+1", "@SUM(A1)", 'say "hi", twice', "-5", "007"]
+    pd.DataFrame({"user": list("abcde"), "item": items}).to_csv("odd.csv", index=False)
+    run("train odd.csv --model itempop --out m")
+    run("recommend m --user nobody --out lists.csv")
+    written = pd.read_csv("lists.csv", dtype=str).item
+    assert set(written) == {"'=1+1", "'@SUM(A1)", *items[2:]}
+    assert np.array_equal(run("predict m lists.csv").score, np.ones(5))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train missing.csv --out m", "missing.csv does not exist"),
+        ("train train.csv", "--out"),
+        ("train train.csv --out train.csv", "overwrite"),
+        ("train train.csv --out no/m", "folder does not exist"),
+        ("train train.csv --out m --model nope", "no model is named"),
+        ("train train.csv --out m --model ease --set factors=3", "no setting 'factors'"),
+        ("train train.csv --out m --set factors", "KEY=VALUE"),
+        ("train train.csv --out m --columns rating=9", "no rating=9"),
+        ("train train.csv --out m --model socialmf", "needs a trust table"),
+        ("recommend train.csv", "not a graphrec model"),
+        ("recommend m -k 0", "-k"),
+        ("serve", "No such command"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(line, message, capfd):
+    with pytest.raises(SystemExit) as stopped:
+        main(line.split())
+    printed = capfd.readouterr()
+    assert (stopped.value.code, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert message in printed.err
+    assert not Path("m").exists()
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "graphrec", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "recommend" in result.stdout
+    assert "torch" not in result.stderr
+
+
+def test_the_demo(capfd):
+    main(["demo"])
+    rows = [line.split() for line in capfd.readouterr().out.splitlines()]
+    errors = {row[0]: float(row[1]) for row in rows if row[:1] in (["ARMF"], ["Biases"])}
+    assert errors["ARMF"] < 0.8 * errors["Biases"]

@@ -1,0 +1,79 @@
+import pytest
+import torch
+
+import graphrec
+from graphrec.models import BPRMF, EALS, EASE, IALS, NCF, ItemPop, LightGCN
+from tests.helpers import by_hand, graph_of
+
+
+def dense(users, items):
+    likes = (torch.rand(users, items) < 0.3) | torch.eye(max(users, items))[:users, :items].bool()
+    likes[:, 0] = likes[0] = True
+    return likes.double(), by_hand(users, items, rates=likes.nonzero().tolist())
+
+
+@pytest.mark.parametrize("size", [(30, 12), (12, 30)], ids=["by items", "by users"])
+def test_ease_is_its_closed_form(size):
+    likes, graph = dense(*size)
+    inverse = (likes.T @ likes + 3 * torch.eye(size[1])).inverse()
+    expected = likes @ (-inverse / inverse.diagonal()).fill_diagonal_(0)
+    scorer = graphrec.fit(EASE(regularization=3), graph).scorer
+    found = scorer.model.score(scorer.state, *map(torch.arange, size))
+    torch.testing.assert_close(found, expected.float(), rtol=1e-3, atol=1e-4)
+
+
+def test_ease_refuses_a_matrix_that_is_too_large():
+    graph = by_hand(50_000, 50_000, rates=[[n, n] for n in range(50_000)])
+    with pytest.raises(graphrec.InputError, match="side 50,000"):
+        graphrec.fit(EASE(regularization=1), graph)
+
+
+@pytest.mark.parametrize("cls", [IALS, EALS])
+def test_least_squares_reach_a_stationary_point_of_their_objectives(cls):
+    likes, graph = dense(20, 15)
+    settings = {"factors": 3, "unobserved_weight": 0.2, "regularization": 0.05}
+    state = graphrec.fit(cls(**settings), graph, epochs=300).scorer.state
+    p, q = (state[side].double().requires_grad_() for side in ("user", "item"))
+    loss, norms = (likes * (p @ q.T - 1) ** 2).sum(), (p.square().sum(1), q.square().sum(1))
+    if cls is IALS:
+        loss += 0.2 * (p @ q.T).square().sum()
+        loss += 0.05 * ((likes.sum(1) + 0.2 * 15) @ norms[0] + (likes.sum(0) + 0.2 * 20) @ norms[1])
+    else:
+        missed = likes.sum(0) ** EALS().popularity_power
+        loss += (0.2 * missed / missed.mean() * (1 - likes) * (p @ q.T) ** 2).sum()
+        loss += 0.05 * (norms[0].sum() + norms[1].sum())
+    assert p.abs().max() > 0.1
+    assert all(grad.abs().max() < 0.02 for grad in torch.autograd.grad(loss, (p, q)))
+
+
+def test_a_heavier_weight_pulls_harder():
+    rows = [
+        ("a", "x", 50),
+        ("a", "y", 1),
+        ("b", "x", 1),
+        ("c", "y", 1),
+        ("b", "z", 1),
+        ("c", "z", 1),
+    ]
+    recommender = graphrec.fit(IALS(factors=2), graph_of(rows, "user item plays"))
+    heavy, light = recommender.predict([("a", "x"), ("a", "y")]).score
+    assert heavy > light + 0.1
+
+
+@pytest.mark.parametrize("objective", ["bpr", "logistic", "softmax"])
+@pytest.mark.parametrize("cls", [BPRMF, LightGCN, NCF])
+def test_any_ranking_model_takes_any_objective(cls, objective, parts):
+    def merit(model):
+        recommender = graphrec.fit(model, parts[0], valid=parts[1], epochs=30)
+        return recommender.history["ndcg@10"].max()
+
+    assert merit(cls(objective=objective, negatives=4)) > 1.2 * merit(ItemPop())
+
+
+def test_ease_on_the_published_delicious_split(real_data):
+    folder = real_data / "delicious-samn"
+    train, valid, test = (
+        graphrec.build_graph(folder / f"{part}.csv") for part in ("train", "valid", "test")
+    )
+    found = graphrec.evaluate(graphrec.fit(EASE(), train, valid=valid), test)
+    assert (found["recall@10"], found["ndcg@10"]) == pytest.approx((0.1504, 0.1083), abs=5e-4)
