@@ -1,6 +1,7 @@
 """What every benchmark script shares: options, cells that resume, timing and tables."""
 
 import argparse
+import ctypes
 import json
 import platform
 import subprocess
@@ -72,10 +73,26 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), perf_counter() - began
 
 
-def typical_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
-    """The median time, after one run that warms caches and compiles."""
+def typical_seconds(work: Callable[[], Any], repeats: int = 5, at_least: float = 0) -> float:
+    """The median of ``repeats`` runs, or of ``at_least`` seconds of them, after one that warms up."""
     work()
-    return median(timed(work)[1] for _ in range(repeats))
+    seconds: list[float] = []
+    while len(seconds) < repeats or sum(seconds) < at_least:
+        seconds.append(timed(work)[1])
+    return median(seconds)
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """How far ``work`` raises the process's resident memory. Linux and glibc only."""
+
+    def resident(field: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+    ctypes.CDLL("libc.so.6").malloc_trim(0)  # or freed memory would hide what the work needs
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident("VmRSS:")
+    work()
+    return resident("VmHWM:") - before
 
 
 def run_python(*arguments: str, env: Mapping[str, str] | None = None) -> dict[str, Any]:

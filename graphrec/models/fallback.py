@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
 
-_DAMPING = 5  # a bias counts this many more ratings at the mean
+DAMPING = 5  # a bias counts this many more ratings at the mean
 _SAMPLED_USERS = 32
 
 
@@ -30,7 +30,7 @@ def biases(graph: HeteroData) -> Fallback:
     for side in 1, 0, 1, 0:
         residual = rating - mean - bias[1 - side][ends[1 - side]]
         summed = ends[side].bincount(residual, len(bias[side]))
-        bias[side] = summed / (ends[side].bincount(minlength=len(summed)) + _DAMPING)
+        bias[side] = summed / (ends[side].bincount(minlength=len(summed)) + DAMPING)
     return Fallback(mean + bias[0], mean + bias[1], mean)
 
 

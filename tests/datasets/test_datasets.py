@@ -6,9 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from graphrec import InputError
-from graphrec.data import RATES, TRUSTS
-from graphrec.datasets import CiaoDVD, FilmTrust, generate
+from graphrec import InputError, datasets
+from graphrec.data import RATES, RELATES, TRUSTS, edges
+from graphrec.datasets import Delicious, FilmTrust, LastFMCGAT, generate
 from tests.helpers import rows_of
 
 
@@ -21,14 +21,17 @@ def published(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(FilmTrust, "url", f"http://127.0.0.1:{server.server_port}/set.zip")
+    (download,) = FilmTrust.downloads
+    local = download._replace(url=f"http://127.0.0.1:{server.server_port}/set.zip")
+    monkeypatch.setattr(FilmTrust, "downloads", (local,))
     yield tmp_path / "set.zip"
     server.shutdown()
     server.server_close()
 
 
 def test_a_set_is_downloaded_once(published, tmp_path, monkeypatch):
-    monkeypatch.setattr(FilmTrust, "md5", hashlib.md5(published.read_bytes()).hexdigest())
+    md5 = hashlib.md5(published.read_bytes()).hexdigest()
+    monkeypatch.setattr(FilmTrust, "downloads", (FilmTrust.downloads[0]._replace(md5=md5),))
     assert rows_of(FilmTrust(tmp_path / "data")[0]) == [(1, 2, 3.5)]
     published.unlink()
     assert rows_of(FilmTrust(tmp_path / "data")[0], TRUSTS) == [(1, 5, 1)]
@@ -42,12 +45,51 @@ def test_a_wrong_checksum_leaves_nothing(published, tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-def test_ciaodvd(real_data):
-    if not (real_data / CiaoDVD.folder).exists():
-        pytest.skip("no copy of CiaoDVD")
-    graph = CiaoDVD(real_data)[0]
-    assert (graph[RATES].num_edges, graph[TRUSTS].num_edges) == (72_665, 40_133)
-    assert graph[RATES].rating.unique().tolist() == [1, 2, 3, 4, 5]
+def test_a_published_split_is_downloaded_file_by_file(published, tmp_path, monkeypatch):
+    address = FilmTrust.downloads[0].url.removesuffix("set.zip")
+    names = [each.url.rpartition("/")[2] for each in Delicious.downloads]
+    for number, name in enumerate(names):
+        (tmp_path / name).write_text(f"uid,sid\n0,{number + 1}\n")
+    local = [Delicious.downloads[0]._replace(url=address + name) for name in names]
+    monkeypatch.setattr(Delicious, "downloads", local)
+    assert [rows_of(part) for part in Delicious(tmp_path / "data")] == [[(0, n)] for n in (2, 3, 4)]
+
+
+def test_a_set_with_no_download_says_where_it_comes_from(tmp_path):
+    with pytest.raises(InputError, match="(?s)is missing.*stephenliu0423"):
+        LastFMCGAT(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "attributes", "side_edges"),
+    [
+        ("FilmTrust", [35_494], "rating", 1853),
+        ("CiaoDVD", [72_665], "rating time", 40_133),
+        ("Ciao", [284_086], "rating time", 111_781),
+        ("CiaoEATNN", [118_396, 14_800, 14_799], "", 111_781),
+        ("Epinions", [761_795], "rating", 355_503),
+        ("Delicious", [5873, 1679, 838], "", 10_400),
+        ("MovieLens100K", [100_000], "rating time", 0),
+        ("MovieLens100KKG", [80_000, 20_000], "rating time", 91_631),
+        ("MovieLens1MKG", [1_000_209], "rating", 20_782),
+        ("LastFM", [92_834], "weight", 25_434),
+        ("LastFMCGAT", [12_705, 4232, 4230], "", 15_518),
+        ("BookCrossing", [139_746], "rating", 151_500),
+        ("Gowalla", [810_128, 217_242], "", 0),
+        ("AmazonMusic", [44_311, 1776], "", 0),
+        ("AmazonToys", [81_505, 3137], "", 0),
+        ("LastFMDeepCF", [67_408, 1741], "", 0),
+    ],
+)
+def test_the_real_sets(name, rows, attributes, side_edges, real_data, monkeypatch):
+    cls = getattr(datasets, name)
+    if not list(real_data.glob(cls.parts[0])):
+        pytest.skip(f"no copy of {name}")
+    monkeypatch.setattr(cls, "downloads", ())
+    graphs = list(cls(real_data))
+    assert [graph[RATES].num_edges for graph in graphs] == rows
+    assert set(graphs[0][RATES].keys()) == {"edge_index", *attributes.split()}
+    assert sum(edges(graphs[0], kind).shape[1] for kind in (TRUSTS, RELATES)) == side_edges
 
 
 def test_the_generator_plants_friends_genres_and_drift():

@@ -53,9 +53,7 @@ def test_it_learns_the_planted_structure(case, parts):
     if case in PUBLISHED and "factors" in model.settings and task == "ranking":
         model = model.with_settings(factors=8)  # and so do their widths
     if case in PUBLISHED and "solver" in model.settings:
-        model = model.with_settings(
-            regularization=max(model.regularization, 0.1 if model.biases else 2.0)
-        )
+        model = model.with_settings(factors=min(4, model.factors), batch_size=256, wait=50)
     epochs = min(model.epochs, 100)
     found = graphrec.evaluate(
         graphrec.fit(model, train, valid=valid, task=task, epochs=epochs), test

@@ -6,7 +6,7 @@ import graphrec
 from graphrec.data import RATES, SIMILAR, Sizes
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.datasets import FilmTrust, generate
-from graphrec.models import ARMF, NEMF, Batch, SocialMF
+from graphrec.models import ARMF, NEMF, Batch, Biases, SocialMF
 from graphrec.models.factorization.sketch import ProductSketch
 
 
@@ -95,3 +95,12 @@ def test_armf_on_filmtrust(real_data):
     assert recommender.scorer.state["user"].shape[1] <= 4 * recommender.model.factors
     biases = graphrec.evaluate(graphrec.fit("biases", train), test)["rmse"]
     assert graphrec.evaluate(recommender, test)["rmse"] < biases - 0.012
+
+
+@pytest.mark.parametrize("side", [0, 1], ids=["users", "items"])
+def test_strangers_are_predicted_no_worse_than_by_damped_means(side, tables):
+    graph = tables.graph(trust=None)
+    is_stranger = graph[RATES].edge_index[side] % 5 == 0
+    train, test = select_events(graph, ~is_stranger), select_events(graph, is_stranger)
+    means = graphrec.evaluate(graphrec.fit(Biases.paper(), train, epochs=1), test)["rmse"]
+    assert graphrec.evaluate(graphrec.fit(ARMF(), train), test)["rmse"] < 1.02 * means

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import graphrec
+from graphrec.datasets import Delicious
 from graphrec.models import BPRMF, EALS, EASE, IALS, NCF, ItemPop, LightGCN
 from tests.helpers import by_hand, graph_of
 
@@ -71,9 +72,6 @@ def test_any_ranking_model_takes_any_objective(cls, objective, parts):
 
 
 def test_ease_on_the_published_delicious_split(real_data):
-    folder = real_data / "delicious-samn"
-    train, valid, test = (
-        graphrec.build_graph(folder / f"{part}.csv") for part in ("train", "valid", "test")
-    )
+    train, valid, test = Delicious(real_data)
     found = graphrec.evaluate(graphrec.fit(EASE(), train, valid=valid), test)
     assert (found["recall@10"], found["ndcg@10"]) == pytest.approx((0.1504, 0.1083), abs=5e-4)

@@ -106,12 +106,12 @@ class Factorization(GradientModel, DotProductModel):
                 biases=self.biases,
                 full_covariance=self.bilinear,
                 pattern_rank=self.pattern_rank,
-                rank=self.rank - 2,
+                rank=max(0, self.rank - 3),  # one more column serves users with no rating
                 sweeps=self.epochs,
             )
             chain.sweep()
             if chain.done == self.epochs:
-                user, item = chain.average()
+                user, item, self.unknown_item = chain.average()
                 self.user_vectors.copy_(user)
                 self.item_vectors.copy_(item)
                 self.chain = None
@@ -144,5 +144,5 @@ class Factorization(GradientModel, DotProductModel):
     def fallback(self, graph: HeteroData, state: State) -> Fallback:
         if self.descends:
             return super().fallback(graph, state)
-        anyone, anything = self.user_vectors[-1], self.item_vectors[-1]
-        return Fallback(state["user"] @ anything, state["item"] @ anyone, anyone @ anything)
+        by_item = state["item"] @ self.user_vectors[-1]
+        return Fallback(self.unknown_item[:-1], by_item, self.unknown_item[-1])

@@ -9,6 +9,7 @@ from graphrec.models.factorization.draws import gamma, normal
 from graphrec.models.factorization.prior import Prior
 from graphrec.models.factorization.pull import Pull, Ties
 from graphrec.models.factorization.sketch import ProductSketch
+from graphrec.models.factorization.strangers import affinity, strangeness
 from graphrec.ops import Adjacency, solve_rows
 from graphrec.ops.least_squares import Solution
 
@@ -96,15 +97,21 @@ class Chain:
             if (self.sweeps - self.done) % window == 0:
                 self._close_window()
 
-    def average(self) -> tuple[Tensor, Tensor]:
-        """User and item vectors whose product is the mean prediction, on the ratings' scale."""
+    def average(self) -> tuple[Tensor, Tensor, Tensor]:
+        """User and item vectors whose product is the mean prediction, on the ratings' scale.
+
+        The third result is each user's prediction for an unknown item.
+        """
         user, item = self.sketch.factors()
-        user_bias, item_bias = (total[:, None] / self.sketch.count for total in self.bias_sums)
-        user = torch.cat([self.mean + self.spread * user_bias, torch.ones_like(user_bias), user], 1)
-        item = torch.cat(
-            [torch.ones_like(item_bias), self.spread * item_bias, self.spread * item], 1
-        )
-        return user, item
+        user_bias, item_bias = (self.spread * total / self.sketch.count for total in self.bias_sums)
+        item, unknown_item = self.spread * item, self.mean + user_bias + item_bias[-1]
+        user_columns = [self.mean + user_bias, torch.ones_like(user_bias)]
+        item_columns = [torch.ones_like(item_bias), item_bias]
+        if user.shape[1]:
+            unknown_item += user @ item[-1] + affinity(self.users.ratings, item, user)
+            user_columns += [strangeness(user, self.users.ratings.degree), user]
+            item_columns += [affinity(self.items.ratings, user, item), item]
+        return torch.column_stack(user_columns), torch.column_stack(item_columns), unknown_item
 
     def _draw(self, side: _Side, other: _Side) -> Tensor:
         centre = side.prior.update(side.vectors - side.shift) + side.shift

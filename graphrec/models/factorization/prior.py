@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from graphrec.models.factorization.draws import gamma, normal, wishart
+from graphrec.models.factorization.strangers import quiet_degree
 from graphrec.ops import Adjacency, neighbour_sum
 
 # In units of the ratings' standard deviation.
@@ -37,8 +38,8 @@ class Prior:
         self.rated = (degree > 0).float()[:, None]  # nodes with no rating say nothing of the prior
         self.count = float(self.rated.sum())
         # A node with no rating passes for a quiet one: a slope carried on to zero can overshoot.
-        quiet = degree[degree > 0].kthvalue(int(self.count + 3) // 4).values
-        log_degree = self._standardised(degree.where(degree > 0, quiet).log1p()[:, None])
+        assumed = degree.where(degree > 0, quiet_degree(degree))
+        log_degree = self._standardised(assumed.log1p()[:, None])
         pattern = self._standardised(_pattern(ratings, pattern_rank, rng)) * self.rated
         self.features = torch.cat([torch.ones_like(log_degree), log_degree, pattern], 1)
         self.gram = (self.features * self.rated).T @ self.features

@@ -1,0 +1,106 @@
+"""A public data set, described by its files and by where they are published."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Mapping
+from copy import copy
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+from urllib.request import urlopen
+from zipfile import ZipFile
+
+import pandas as pd
+from scipy.io import loadmat
+from torch_geometric.data import HeteroData, InMemoryDataset
+
+from graphrec.atomic import replacing
+from graphrec.data import build_graph
+from graphrec.data.table import Source
+from graphrec.errors import InputError
+
+
+class Download(NamedTuple):
+    """A file, or a zip archive whose files are all put side by side, for one folder."""
+
+    folder: str
+    url: str
+    md5: str | None = None
+
+
+class PublicDataset(InMemoryDataset):
+    """One graph, or one for each part of a published split, read from files under ``root``.
+
+    Missing files are downloaded. The first graph holds the side tables::
+
+        (graph,) = FilmTrust()
+        train, valid, test = Delicious()
+
+    Args:
+        root: The folder of all data sets: by default ``$GRAPHREC_DATA``, or else ``data``.
+        transform: Applied to a graph on each access.
+    """
+
+    parts: ClassVar[tuple[str, ...]]  # a pattern for each graph's interactions
+    tables: ClassVar[Mapping[str, str]] = {}  # and for each side table of build_graph
+    reading: ClassVar[Mapping[str, Any]] = {}  # its columns or format
+    downloads: ClassVar[tuple[Download, ...]] = ()
+    terms: ClassVar[str]
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str] | None = None,
+        transform: Callable[[HeteroData], HeteroData] | None = None,
+    ) -> None:
+        super().__init__(None, transform)
+        self.folder = Path(root or os.environ.get("GRAPHREC_DATA", "data")).expanduser()
+        # Reading is quick, so no processed copy is kept and the folder may be read-only.
+        side = {table: self._source(pattern) for table, pattern in self.tables.items()}
+        self.graphs = [
+            build_graph(self._source(pattern), **self.reading, **({} if at else side))  # type: ignore[arg-type]
+            for at, pattern in enumerate(self.parts)
+        ]
+
+    def len(self) -> int:
+        return len(self.graphs)
+
+    def get(self, idx: int) -> HeteroData:
+        return copy(self.graphs[idx])
+
+    def find(self, pattern: str) -> Path:
+        """The file that a pattern names, downloaded if need be."""
+        folder = pattern.partition("/")[0]
+        waiting = [each for each in self.downloads if each.folder == folder]
+        while not (found := sorted(self.folder.glob(pattern))):
+            if not waiting:
+                raise InputError(f"{self.folder / pattern} is missing. {type(self).__doc__}")
+            _fetch(waiting.pop(0), self.folder / folder)
+        return found[0]
+
+    def _source(self, pattern: str) -> Source:
+        if pattern == "same_id":
+            return pattern
+        if (path := self.find(pattern)).suffix != ".mat":
+            return path
+        (matrix,) = (value for name, value in loadmat(path).items() if not name.startswith("__"))
+        return pd.DataFrame(matrix)
+
+
+def _fetch(download: Download, folder: Path) -> None:
+    try:
+        with urlopen(download.url, timeout=60) as response:
+            content = response.read()
+    except OSError as error:
+        raise InputError(
+            f"cannot download {download.url} ({error}); put its files into {folder} yourself"
+        ) from None
+    if download.md5 not in (None, hashlib.md5(content, usedforsecurity=False).hexdigest()):
+        raise InputError(f"{download.url} does not have the expected checksum {download.md5}")
+    files = {download.url: content}
+    if download.url.endswith(".zip"):
+        with ZipFile(io.BytesIO(content)) as archive:
+            files = {m.filename: archive.read(m) for m in archive.infolist() if not m.is_dir()}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        with replacing(folder / Path(name).name) as scratch:
+            scratch.write_bytes(content)
