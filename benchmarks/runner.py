@@ -74,7 +74,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def typical_seconds(work: Callable[[], Any], repeats: int = 5, at_least: float = 0) -> float:
-    """The median of ``repeats`` runs, or of ``at_least`` seconds of them, after one that warms up."""
+    """After a warm-up, the median of ``repeats`` runs or of ``at_least`` seconds of them."""
     work()
     seconds: list[float] = []
     while len(seconds) < repeats or sum(seconds) < at_least:

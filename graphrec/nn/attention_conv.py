@@ -84,9 +84,18 @@ class AdditiveAttentionConv(_AttentionConv):
 
     def shares(self, adjacency: Adjacency, sent: Tensor, own: Tensor) -> Tensor:
         # Folding each attention vector into W first leaves one small product for each end.
-        source = (self._by_head(self.value.weight.T) * self.source_attention).sum(-1)
-        target = (self._by_head(self.own.weight.T) * self.target_attention).sum(-1)
-        return additive_shares(adjacency, sent @ source, own @ target, self.negative_slope)
+        source, target = (
+            torch.einsum("hc,hci->hi", attention, linear.weight.unflatten(0, attention.shape))
+            for attention, linear in (
+                (self.source_attention, self.value),
+                (self.target_attention, self.own),
+            )
+        )
+        if own is sent:
+            ends = (sent @ torch.cat([source, target]).T).chunk(2, 1)
+        else:
+            ends = sent @ source.T, own @ target.T
+        return additive_shares(adjacency, ends[0], ends[1], self.negative_slope)
 
 
 class DotAttentionConv(_AttentionConv):

@@ -4,6 +4,7 @@ from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import (
     at_targets,
     diffuse,
+    edge_add,
     edge_dot,
     neighbour_mean,
     neighbour_sum,
@@ -34,6 +35,7 @@ __all__ = [
     "diffuse",
     "dot_attention",
     "dot_shares",
+    "edge_add",
     "edge_dot",
     "nearest_neighbours",
     "neighbour_mean",

@@ -52,12 +52,21 @@ def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
 
 def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     """For each edge, and each head, the dot product of its two ends' values."""
-    if source.shape[1:] != target.shape[1:] or source.dtype != target.dtype:
-        raise InputError(f"sources {source.shape} and targets {target.shape} must be alike")
+    _require_alike(source, target)
     ends = (
         _with_heads(adjacency, *each) for each in zip((source, target), adjacency.size, strict=True)
     )
     return _Dot.apply(adjacency, *ends).view(len(adjacency), *source.shape[1:-1])
+
+
+def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+    """For each edge, the sum of its two ends' values, which may have any shape."""
+    _require_alike(source, target)
+    flat = [end.reshape(len(end), end.shape[1:].numel()) for end in (source, target)]
+    for end, rows in zip(flat, adjacency.size, strict=True):
+        _with_heads(adjacency, end, rows)
+    summed = _Add.apply(adjacency, *flat)
+    return summed if source.dim() == 2 else summed.view(len(adjacency), *source.shape[1:])
 
 
 def segment_sum(adjacency: Adjacency, values: Tensor) -> Tensor:
@@ -79,6 +88,11 @@ def require_edge_values(adjacency: Adjacency, values: Tensor) -> None:
             f"expected values for {len(adjacency)} edges on {adjacency.source.device}, not "
             f"{list(values.shape)} on {values.device}"
         )
+
+
+def _require_alike(source: Tensor, target: Tensor) -> None:
+    if source.shape[1:] != target.shape[1:] or source.dtype != target.dtype:
+        raise InputError(f"sources {source.shape} and targets {target.shape} must be alike")
 
 
 def _with_heads(adjacency: Adjacency, x: Tensor, rows: int) -> Tensor:
@@ -128,6 +142,17 @@ class _Dot(torch.autograd.Function):
             _Gather.apply(ctx.adjacency.flipped, target, grad) if of_source else None,
             _Gather.apply(ctx.adjacency, source, grad) if of_target else None,
         )
+
+
+class _Add(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+        ctx.adjacency = adjacency
+        return backends.backend_for(source).add(adjacency, source, target)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        return None, segment_sum(ctx.adjacency.flipped, grad), segment_sum(ctx.adjacency, grad)
 
 
 class _Diffuse(torch.autograd.Function):

@@ -10,6 +10,7 @@ from graphrec.ops import backends
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import (
     at_targets,
+    edge_add,
     edge_dot,
     neighbour_sum,
     require_edge_values,
@@ -31,8 +32,8 @@ def additive_shares(
     adjacency: Adjacency, source: Tensor, target: Tensor, negative_slope: float = 0.2
 ) -> Tensor:
     """GAT's coefficients: the softmax of ``LeakyReLU(source[j] + target[i])`` for edges j to i."""
-    logits = at_targets(adjacency.flipped, source).add_(at_targets(adjacency, target))
-    return segment_softmax(adjacency, leaky_relu_(logits, negative_slope))
+    logits = leaky_relu_(edge_add(adjacency, source, target), negative_slope)
+    return segment_softmax(adjacency, logits)
 
 
 def dot_shares(adjacency: Adjacency, key: Tensor, query: Tensor) -> Tensor:

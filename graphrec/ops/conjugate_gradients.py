@@ -7,8 +7,9 @@ from torch.nn.functional import pad
 
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import edge_dot, neighbour_sum
-from graphrec.ops.jit import array, constant, inlined, kernel, spread
+from graphrec.ops.jit import array, constant, inlined, kernel
 from graphrec.ops.lanes import LANES, fill, load, store, total
+from graphrec.ops.threads import spread
 
 _BLOCK = 4 * LANES
 _SOLVED = 1e-12  # a squared residual

@@ -122,6 +122,17 @@ def store_some(_: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of ``array[index]``, which will soon be read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = _address(context, builder, signature, arguments)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
+
+    return (types.void(array, index), generate) if _is_floats(array) else None
+
+
+@intrinsic
 def fill(_: Any, value: Any) -> Any:
     """One number in every lane."""
 

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphrec.ops.jit import array, kernel, spread
+from graphrec.ops.jit import array, kernel
 from graphrec.ops.lanes import LANES, fill, greater, load, padded, root, store
 from graphrec.ops.rows import Rows
+from graphrec.ops.threads import spread
 
 _EDGES_AT_ONCE = 128  # their gathered rows stay in the first-level cache
 _ELEMENTS_AT_ONCE = 1 << 24

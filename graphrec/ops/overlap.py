@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 
 from graphrec.limits import require_memory
-from graphrec.ops.jit import array, kernel, spread
+from graphrec.ops.jit import array, kernel
 from graphrec.ops.random import resolve_seed
 from graphrec.ops.rows import Rows
+from graphrec.ops.threads import spread
 
 _BYTES_PER_PAIR = 80  # the pair, and the sorted copies that its users go on to make
 

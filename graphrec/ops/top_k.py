@@ -9,9 +9,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from graphrec.ops.jit import array, inlined, kernel, spread
+from graphrec.ops.jit import array, inlined, kernel
 from graphrec.ops.lanes import LANES, above, fill, load
 from graphrec.ops.rows import Rows
+from graphrec.ops.threads import spread
 
 Tile = Callable[[slice, slice], Tensor]
 

@@ -12,8 +12,9 @@ from torch_geometric.data import HeteroData
 from graphrec.data import LIKES, PSEUDO_SIMILAR, RATES, TRUSTS, EdgeType, edges
 from graphrec.errors import InputError, require_count
 from graphrec.ops import Rows
-from graphrec.ops.jit import array, spread
+from graphrec.ops.jit import array
 from graphrec.ops.random import resolve_seed
+from graphrec.ops.threads import spread
 
 # Fills ``out[start, walk, step]``, given the starts, the number of the first, and a seed.
 Walker = Callable[[np.ndarray, np.ndarray, int, int], None]

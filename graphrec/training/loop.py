@@ -88,6 +88,8 @@ def _epoch(
     @torch.no_grad()
     def sweep() -> Record:
         model.sweep(graph, rng)
+        if device.type == "cuda":  # so that the epoch's seconds are its own
+            torch.cuda.synchronize(device)
         return {}
 
     if not (isinstance(model, GradientModel) and model.descends):

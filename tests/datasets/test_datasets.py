@@ -66,7 +66,7 @@ def test_a_set_with_no_download_says_where_it_comes_from(tmp_path):
         ("FilmTrust", [35_494], "rating", 1853),
         ("CiaoDVD", [72_665], "rating time", 40_133),
         ("Ciao", [284_086], "rating time", 111_781),
-        ("CiaoEATNN", [118_396, 14_800, 14_799], "", 111_781),
+        ("CiaoEATNN", [118_396, 14_800, 14_799], "", 111_597),
         ("Epinions", [761_795], "rating", 355_503),
         ("Delicious", [5873, 1679, 838], "", 10_400),
         ("MovieLens100K", [100_000], "rating time", 0),

@@ -7,6 +7,7 @@ import numba
 import pytest
 
 from graphrec.ops import jit
+from graphrec.ops.threads import spread
 
 
 @pytest.mark.parametrize("architecture", ["80", "90"])
@@ -30,8 +31,8 @@ def test_a_kernel_works_with_nowhere_to_cache():
 
 def test_spread_covers_each_row_once_and_passes_errors_on(threads):
     threads(3)
-    pieces = jit.spread(range, 1000, cost=1e6)
+    pieces = spread(range, 1000, cost=1e6)
     assert len(pieces) > 1
     assert [row for piece in pieces for row in piece] == list(range(1000))
     with pytest.raises(ZeroDivisionError):
-        jit.spread(lambda start, stop: 1 / (1000 - stop), 1000, cost=1e6)
+        spread(lambda start, stop: 1 / (1000 - stop), 1000, cost=1e6)

@@ -47,6 +47,7 @@ CASES = {
         ["shw", "eh"],
     ),
     "dot": (ops.edge_dot, lambda e, a, b: (a[e[0]] * b[e[1]]).sum(-1), ["shw", "thw"]),
+    "add": (ops.edge_add, lambda e, a, b: a[e[0]] + b[e[1]], ["shw", "thw"]),
     "segment sum": (ops.segment_sum, summed, ["ehw"]),
     "softmax": (ops.segment_softmax, lambda e, x: softmax(x, e[1], num_nodes=TARGETS), ["ew"]),
     "additive attention": (

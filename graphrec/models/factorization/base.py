@@ -13,7 +13,7 @@ from graphrec.models.factorization.gibbs import Chain
 from graphrec.models.factorization.pull import Ties
 from graphrec.models.fallback import Fallback
 from graphrec.models.gradient import Batch, GradientModel
-from graphrec.ops.jit import threads_for_kernels
+from graphrec.ops.threads import threads_for_kernels
 
 # What every published factorisation starts from. Descent lingers at rank one, so it waits long.
 PUBLISHED = {"solver": "descent", "biases": False, "epochs": 200, "wait": 15}

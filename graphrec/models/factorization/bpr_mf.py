@@ -29,8 +29,9 @@ class BPRMF(EmbeddingModel):
     temperature: PositiveFloat | None = None
     popularity_weight: NonNegativeFloat = 0.0
     regularization: NonNegativeFloat = 0.01
-    step_size: PositiveFloat = 0.1
-    averaging: Annotated[float, Field(ge=0, lt=1)] = 0.7
+    negatives: PositiveInt = 8
+    step_size: PositiveFloat = 0.25
+    averaging: Annotated[float, Field(ge=0, lt=1)] = 0.8
     learning_rate: PositiveFloat = 0.02
     max_steps: PositiveInt | None = 64
 

@@ -7,6 +7,8 @@ A backend is a module with these functions, none of which tracks gradients. Node
     Each target's sum of ``weight * x[source]``. Without ``weight``, the adjacency's own is used.
 ``dot(adjacency, source, target)``
     Each edge's dot product in each head.
+``add(adjacency, source, target)``
+    Each edge's sum of its two ends' ``[nodes, width]`` values.
 ``softmax(adjacency, logits)``
     Over each target's edges. A row with nothing but ``-inf`` gives zeros.
 ``softmax_gradient(adjacency, shares, grad)``

@@ -6,23 +6,31 @@ import numpy as np
 from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
-from graphrec.ops.jit import array, kernel, spread
-from graphrec.ops.lanes import LANES, exp, fill, greater, load_some, store_some, total
+from graphrec.ops.jit import array, constant, empty, kernel
+from graphrec.ops.lanes import (
+    LANES,
+    exp,
+    fill,
+    greater,
+    load_some,
+    padded,
+    prefetch,
+    store_some,
+    total,
+)
+from graphrec.ops.threads import spread
+
+_AHEAD = 8  # entries, which is about how long memory takes to answer
 
 
 def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
     _, heads, width = x.shape
-    if weight is None or heads == 1:
-        fixed = (
-            adjacency.row_weight
-            if weight is None
-            else weight[:, 0].index_select(0, adjacency.order)
-        )
-        return adjacency.rows.times(x.flatten(1), fixed).view(-1, heads, width)
+    if weight is None:
+        return adjacency.rows.times(x.flatten(1), adjacency.row_weight).view(-1, heads, width)
     # Each vector's first column, head and length, in groups of four.
     vectors = [(h * width + j, h, width - j) for h in range(heads) for j in range(0, width, LANES)]
     groups = np.array(vectors + [(0, 0, 0)] * (-len(vectors) % 4)).reshape(-1, 4, 3)
-    out = x.new_empty(adjacency.size[1], heads, width)
+    out = empty(adjacency.size[1], heads, width)
     _over_rows(
         _gather, adjacency, array(x.flatten(1)), array(weight), groups, array(out.flatten(1))
     )
@@ -30,24 +38,31 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
 
 
 def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-    out = source.new_empty(len(adjacency), source.shape[1])
-    _over_rows(_dot, adjacency, array(source), array(target), array(out))
+    _, heads, width = source.shape
+    out, shape = empty(len(adjacency), heads), constant(padded(width) // LANES)
+    _over_rows(_dot, adjacency, array(source), array(target), array(out), shape)
+    return out
+
+
+def add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+    out = empty(len(adjacency), source.shape[1])
+    _over_rows(_add, adjacency, array(source), array(target), array(out))
     return out
 
 
 def softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
-    out = logits.new_empty(logits.shape)
+    out = empty(*logits.shape)
     _over_rows(_softmax, adjacency, array(logits), array(out))
     return out
 
 
 def softmax_gradient(adjacency: Adjacency, shares: Tensor, grad: Tensor) -> Tensor:
-    out = shares.new_empty(shares.shape)
+    out = empty(*shares.shape)
     _over_rows(_softmax_gradient, adjacency, array(shares), array(grad), array(out))
     return out
 
 
-def _over_rows(function: Callable[..., None], adjacency: Adjacency, *arrays: np.ndarray) -> None:
+def _over_rows(function: Callable[..., None], adjacency: Adjacency, *arrays: object) -> None:
     ptr, columns, order = map(array, (*adjacency.rows, adjacency.order))
     spread(lambda start, stop: function(ptr, columns, order, *arrays, start, stop), ptr, cost=8)
 
@@ -64,17 +79,18 @@ def _gather(
     start: int,
     stop: int,
 ) -> None:
+    last = np.uint64(len(columns) - 1)
     for group in groups:
-        (j0, h0, n0), (j1, h1, n1), (j2, h2, n2), (j3, h3, n3) = (
-            group[0],
-            group[1],
-            group[2],
-            group[3],
-        )
+        (j0, h0, n0), (j1, h1, n1) = group[0], group[1]
+        (j2, h2, n2), (j3, h3, n3) = group[2], group[3]
         for row in range(start, stop):
             a = b = c = d = fill(0)
             for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
                 source, edge = columns[entry], np.uint64(order[entry])
+                soon = min(entry + np.uint64(_AHEAD), last)
+                prefetch(weight, (order[soon], 0))
+                for j in j0, j1, j2, j3:
+                    prefetch(x, (columns[soon], j))
                 a += fill(weight[edge, h0]) * load_some(x, (source, j0), n0)
                 b += fill(weight[edge, h1]) * load_some(x, (source, j1), n1)
                 c += fill(weight[edge, h2]) * load_some(x, (source, j2), n2)
@@ -93,18 +109,43 @@ def _dot(
     source: np.ndarray,
     target: np.ndarray,
     out: np.ndarray,
+    registers: tuple[int, ...],
     start: int,
     stop: int,
 ) -> None:
     _, heads, width = source.shape
+    last = np.uint64(len(columns) - 1)
     for row in range(start, stop):
-        for head in range(heads):
-            for j in range(0, width, LANES):
-                own = load_some(target, (row, head, j), width - j)
-                for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
-                    part = total(own * load_some(source, (columns[entry], head, j), width - j))
-                    edge = np.uint64(order[entry])
-                    out[edge, head] = part + out[edge, head] if j else part
+        for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            column, edge = columns[entry], np.uint64(order[entry])
+            soon = columns[min(entry + np.uint64(_AHEAD), last)]
+            for head in range(heads):
+                product = fill(0)
+                for j in range(0, len(registers) * LANES, LANES):
+                    prefetch(source, (soon, head, j))
+                    own = load_some(target, (row, head, j), width - j)
+                    product += own * load_some(source, (column, head, j), width - j)
+                out[edge, head] = total(product)
+
+
+@kernel
+def _add(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    order: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    width = source.shape[1]
+    for row in range(start, stop):
+        for j in range(0, width, LANES):
+            own = load_some(target, (row, j), width - j)
+            for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+                both = own + load_some(source, (columns[entry], j), width - j)
+                store_some(out, (order[entry], j), width - j, both)
 
 
 @kernel
@@ -126,12 +167,10 @@ def _softmax(
             for entry in entries:
                 highest = greater(highest, load_some(logits, (order[entry], head), heads))
             for entry in entries:
-                share = exp(load_some(logits, (order[entry], head), heads) - highest)
-                store_some(out, (order[entry], head), heads, share)
-                summed += share
+                summed += exp(load_some(logits, (order[entry], head), heads) - highest)
             scale = fill(1) / greater(fill(1), summed)
-            for entry in entries:
-                share = load_some(out, (order[entry], head), heads)
+            for entry in entries:  # computing again is quicker than reading back a masked store
+                share = exp(load_some(logits, (order[entry], head), heads) - highest)
                 store_some(out, (order[entry], head), heads, share * scale)
 
 

@@ -5,6 +5,7 @@ import triton
 from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
+from graphrec.ops.backends.plain import add as add
 from graphrec.ops.backends.triton_kernels import dot_edges, reduce_pieces
 
 _ENTRIES = 16

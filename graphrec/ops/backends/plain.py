@@ -32,6 +32,10 @@ def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     return products.sum(-1).to(source.dtype)
 
 
+def add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
+    return source[adjacency.source].add_(target[adjacency.target])
+
+
 def softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
     highest = _reduce(adjacency, _wide(logits), "max").nan_to_num(neginf=0.0)
     shares = (logits - highest[adjacency.target]).exp()

@@ -1,0 +1,102 @@
+"""The ranking baselines: their accuracy, and their time beside tuned implicit and Cornac."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import product
+from typing import Any
+
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData
+
+import graphrec
+from benchmarks.peers.ranking import Fitted, cornac_bpr, implicit_als
+from benchmarks.runner import Run, main, timed
+from graphrec import datasets, models
+from graphrec.data import RATES
+from graphrec.evaluation.metrics import ndcg
+from graphrec.ops import Rows, top_k_dot
+
+BASELINES = (models.ItemPop, models.BPRMF, models.IALS, models.EALS, models.EASE, models.LightGCN)
+
+
+@cache
+def parts(data: str) -> Sequence[HeteroData]:
+    """A set's published parts, or each user's pairs dealt out 80, 10 and 10 in a hundred."""
+    graphs = list(getattr(datasets, data)())
+    return graphs if len(graphs) == 3 else graphrec.split(graphs[0], by="user")
+
+
+def fit_and_test(
+    model: models.Model, graphs: Sequence[HeteroData], metrics: Sequence[str], seed: int = 0
+) -> dict[str, float]:
+    """Stops on the validation part, and ranks all unseen items for the test part."""
+    train, valid, test = graphs
+    recommender, seconds = timed(
+        lambda: graphrec.fit(model, train, valid=valid, task="ranking", seed=seed)
+    )
+    return graphrec.evaluate(recommender, test, metrics=metrics) | {"seconds": seconds}
+
+
+def accuracy(run: Run) -> pd.DataFrame:
+    metrics = ["recall@10", "ndcg@10", "recall@20", "ndcg@20"]
+    sets = ["Delicious", "LastFMCGAT"] + ([] if run.quick else ["CiaoEATNN", "LastFM"])
+    return pd.DataFrame(
+        run.cell(partial(fit_and_test, cls(), parts(data), metrics), data=data, model=cls.__name__)
+        for data, cls in product(sets, BASELINES)
+    )
+
+
+def _peer(fit: Callable[..., Fitted], data: str, epochs: int, **settings: Any) -> dict[str, float]:
+    train, valid, _ = parts(data)
+    user, item, seconds = fit(train, epochs, **settings)
+    seen, wanted = (Rows.from_pairs(*part[RATES].edge_index, len(user)) for part in (train, valid))
+    lists = top_k_dot(user, item, 10, exclude=seen, demote=wanted)[1]
+    hits, tested = wanted.holds(torch.arange(len(user))[:, None], lists), wanted.lengths > 0
+    figure = ndcg(hits[tested].numpy(), wanted.lengths[tested].numpy(), 10).mean()
+    return {"ndcg": float(figure), "seconds": seconds}
+
+
+def _ours(model: models.Model, data: str, epochs: int) -> dict[str, float]:
+    """The whole of ``fit``, where a peer's time leaves out the building of its matrix."""
+    train, valid, _ = parts(data)
+    graphrec.fit(model, train, epochs=1)  # compiles
+    recommender, seconds = timed(lambda: graphrec.fit(model, train, epochs=epochs))
+    figure = graphrec.evaluate(recommender, valid, metrics="ndcg")["ndcg@10"]
+    return {"ndcg": figure, "seconds": seconds}
+
+
+def time_to_quality(run: Run) -> pd.DataFrame:
+    """The least time in which each reaches 99% of the peer's best validation NDCG@10."""
+    data = "MovieLens100K" if run.quick else "MovieLens1M"
+    als = [{"regularization": r, "alpha": a} for r, a in product((10, 30, 100), (1, 2, 4))]
+    steps = (0.02, 0.01), (0.05, 0.01), (0.02, 0.003), (0.05, 0.02)
+    bpr = [{"learning_rate": rate, "lambda_reg": decay} for rate, decay in steps]
+    rows = []
+    for model, fit, grid, lengths in (
+        (models.IALS(), implicit_als, als, (2, 3, 4, 6, 8, 15)),
+        (models.BPRMF(), cornac_bpr, bpr, (25, 50, 100, 200)),
+    ):
+        theirs = pd.DataFrame(
+            run.cell(partial(_peer, fit, data, n, **each), model=fit.__name__, epochs=n, **each)
+            for each, n in product(grid, lengths)
+        )
+        target = 0.99 * theirs.ndcg.max()
+        for epochs in 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96:
+            ours = run.cell(partial(_ours, model, data, epochs), model=repr(model), epochs=epochs)
+            if ours["ndcg"] >= target:
+                break
+        their_seconds = theirs.seconds[theirs.ndcg >= target].min()
+        figures = {
+            "target": target,
+            "ours": ours["ndcg"],
+            "ours s": ours["seconds"],
+            "peer s": their_seconds,
+            "ratio": their_seconds / ours["seconds"],
+        }
+        rows.append({"model": repr(model), "peer": fit.__name__, **figures})
+    return pd.DataFrame(rows)
+
+
+if __name__ == "__main__":
+    main("ranking", __doc__, accuracy, time_to_quality)
