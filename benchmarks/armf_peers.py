@@ -104,7 +104,7 @@ def skip_gram(run: Run) -> pd.DataFrame:
         unseen = unseen[(unseen >= 0).all(1) & (unseen[:, 1:] != unseen[:, :1]).all(1)]
         SkipGram(count, width).train(walks[:10])  # compiles
         ours, our_seconds = timed(lambda: SkipGram(count, width, seed=0).train(walks).vectors)
-        theirs, their_seconds = gensim.skip_gram(walks, count, width)
+        theirs, contexts, their_seconds = gensim.skip_gram(walks, count, width)
 
         def found(vectors: torch.Tensor) -> float:
             nearest = nearest_neighbours(vectors, 50)
@@ -120,6 +120,7 @@ def skip_gram(run: Run) -> pd.DataFrame:
             "ratio": their_seconds / our_seconds,
             "ours found": found(ours),
             "gensim found": found(theirs),
+            "gensim found, with contexts": found(theirs + contexts),
         }
 
     cells = product(["FilmTrust"] if run.quick else [*DATA, "generated"], (20, 128))

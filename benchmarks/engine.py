@@ -12,7 +12,7 @@ from torch_geometric import nn as pyg
 
 from benchmarks.graphs import power_law, undirected
 from benchmarks.peers.pyg import Sum, neighbour_sums
-from benchmarks.runner import Run, main, peak_bytes, typical_seconds
+from benchmarks.runner import Run, main, peak_bytes, race
 from graphrec.data import RATES, Sizes
 from graphrec.datasets import Gowalla, LastFM
 from graphrec.nn import AdditiveAttentionConv, DotAttentionConv, LightConv, bpr_loss
@@ -59,10 +59,8 @@ def light_gcn_step(run: Run) -> pd.DataFrame:
         }
         for encode in encoders.values():
             torch.testing.assert_close(encode(table), encoders["graphrec"](table))
-        return {
-            name: 1000 * typical_seconds(_step(table, encode, triples), at_least=3)
-            for name, encode in encoders.items()
-        }
+        seconds = race([_step(table, each, triples) for each in encoders.values()], at_least=0.5)
+        return {name: 1000 * each for name, each in zip(encoders, seconds, strict=True)}
 
     rows = [run.cell(partial(measure, data), data=data) for data in DATA]
     table = pd.DataFrame(rows).drop(columns="section").melt("data", None, "ms a step of", "ms")
@@ -91,20 +89,17 @@ def attention(run: Run) -> pd.DataFrame:
             )
         x = torch.randn(int(edge_index.max()) + 1, WIDTH, requires_grad=True)
         grad, (ours, theirs) = torch.randn_like(x), attention_layers(kind, heads)
-        passes = [
-            lambda layer=layer, edges=edges: layer(x, edges).backward(grad)
-            for layer, edges in ((ours, Adjacency(edge_index, len(x))), (theirs, edge_index))
-        ]
-        ms = [1000 * typical_seconds(work, at_least=2) for work in passes]
-        mb = [peak_bytes(work) / 1e6 for work in passes]
+        ways = (ours, Adjacency(edge_index, len(x))), (theirs, edge_index), (ours, edge_index)
+        passes = [lambda layer=layer, e=edges: layer(x, e).backward(grad) for layer, edges in ways]
+        ms = [1000 * each for each in race(passes, rounds=7, at_least=0.6)]
+        mb = [peak_bytes(work) / 1e6 for work in passes[:2]]
         return {
             "ours ms": ms[0],
             "PyG ms": ms[1],
             "ratio": ms[1] / ms[0],
             "ours MB": mb[0],
             "PyG MB": mb[1],
-            "ours ms, plain edge_index": 1000
-            * typical_seconds(lambda: ours(x, edge_index).backward(grad)),
+            "ours ms, plain edge_index": ms[2],
         }
 
     layers = [("GATConv", 1), ("GATConv", 4), ("TransformerConv", 4)]
@@ -127,7 +122,7 @@ def top_20(run: Run) -> pd.DataFrame:
         seen = Rows.from_pairs(*graph[RATES].edge_index, len(user))
         ours = partial(top_k_dot, user, item, 20, exclude=seen)
         theirs = partial(implicit_top, user, item, matrix(graph), 20)
-        ms = [1000 * typical_seconds(work, repeats=3, at_least=2) for work in (ours, theirs)]
+        ms = [1000 * each for each in race([ours, theirs], at_least=0.5)]
         return {
             "ours ms": ms[0],
             "implicit ms": ms[1],

@@ -17,7 +17,7 @@ import graphrec
 from benchmarks.engine import WIDTH, attention_layers
 from benchmarks.graphs import power_law
 from benchmarks.peers.pyg import neighbour_sums
-from benchmarks.runner import Run, main, typical_seconds
+from benchmarks.runner import Run, main, race
 from graphrec import ops
 from graphrec.datasets import generate
 from graphrec.models.registry import built_in_models
@@ -42,7 +42,7 @@ def _milliseconds(operation: Operation, inputs: list[Tensor]) -> float:
         if DEVICE.type == "cuda":
             torch.cuda.synchronize()
 
-    return 1000 * typical_seconds(both_ways, at_least=0.2)
+    return 1000 * race([both_ways], at_least=0.04)[0]
 
 
 def _check(ours: Operation, reference: Operation, inputs: list[Tensor]) -> float:
@@ -152,7 +152,7 @@ def epochs(run: Run) -> pd.DataFrame:
     def measure(name: str) -> dict[str, float]:
         recommender = graphrec.fit(name, graph, epochs=2, device=DEVICE)
         seconds = recommender.history.seconds.iloc[-1]
-        return {"epoch s": seconds, "top 10 s": typical_seconds(recommender.recommend, repeats=1)}
+        return {"epoch s": seconds, "top 10 s": race([recommender.recommend], 1)[0]}
 
     return pd.DataFrame(
         run.cell(partial(measure, name), on=DEVICE.type, model=name) for name in built_in_models()

@@ -6,8 +6,9 @@ import json
 import platform
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -73,13 +74,20 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), perf_counter() - began
 
 
-def typical_seconds(work: Callable[[], Any], repeats: int = 5, at_least: float = 0) -> float:
-    """After a warm-up, the median of ``repeats`` runs or of ``at_least`` seconds of them."""
-    work()
-    seconds: list[float] = []
-    while len(seconds) < repeats or sum(seconds) < at_least:
-        seconds.append(timed(work)[1])
-    return median(seconds)
+def race(works: Sequence[Callable[[], Any]], rounds: int = 5, at_least: float = 0) -> list[float]:
+    """Each work's median seconds, after a warm-up. They take turns, so that noise hits all alike.
+
+    Within a turn a work repeats for ``at_least`` seconds.
+    """
+    seconds: list[list[float]] = [[] for _ in works]
+    for work in works:
+        work()
+    for _, (work, times) in product(range(rounds), zip(works, seconds, strict=True)):
+        began = perf_counter()
+        times.append(timed(work)[1])
+        while perf_counter() - began < at_least:
+            times.append(timed(work)[1])
+    return [median(times) for times in seconds]
 
 
 def peak_bytes(work: Callable[[], Any]) -> int:

@@ -147,6 +147,9 @@ def recommend(
     users: Annotated[Path | None, Option(help="A file of user ids.")] = None,
     k: Annotated[int, Option("-k", "--k", min=1, help="The length of each list.")] = 10,
     exclude_seen: ExcludeSeen = True,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="For a model over time, the moment to rank for.")
+    ] = None,
     out: Out = None,
     device: Device = "cpu",
     imports: Imports = None,
@@ -157,9 +160,9 @@ def recommend(
     if users is not None:
         from graphrec.data.roles import USERS, read_roles
 
-        table, at = read_roles(users, USERS)
-        user = [*(user or []), *table.ids(at["user"], "user").raw()]
-    write_csv(recommender.stream(user, k, exclude_seen=exclude_seen), out)
+        table, found = read_roles(users, USERS)
+        user = [*(user or []), *table.ids(found["user"], "user").raw()]
+    write_csv(recommender.stream(user, k, exclude_seen=exclude_seen, at=at), out)
 
 
 @app.command()

@@ -4,12 +4,14 @@ from graphrec.data.build import build_graph
 from graphrec.data.ids import Ids
 from graphrec.data.schema import (
     IS,
+    ITEM_WINDOW,
     LIKES,
     PSEUDO_SIMILAR,
     RATES,
     RELATES,
     SIMILAR,
     TRUSTS,
+    USER_WINDOW,
     EdgeType,
     Sizes,
     Task,
@@ -19,12 +21,14 @@ from graphrec.data.splits import folds, split
 
 __all__ = [
     "IS",
+    "ITEM_WINDOW",
     "LIKES",
     "PSEUDO_SIMILAR",
     "RATES",
     "RELATES",
     "SIMILAR",
     "TRUSTS",
+    "USER_WINDOW",
     "EdgeType",
     "Ids",
     "Sizes",

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from graphrec.data.levels import rating_levels
 from graphrec.errors import InputError
 
 EdgeType = tuple[str, str, str]
@@ -19,6 +20,8 @@ IS = ("item", "is", "entity")
 PSEUDO_SIMILAR = ("user", "pseudo_similar", "user")
 SIMILAR = ("user", "similar", "user")
 LIKES = ("user", "likes", "item")
+USER_WINDOW = ("item", "in_window", "user")
+ITEM_WINDOW = ("user", "in_window", "item")
 
 # The edges that come from a caller's data, with their optional attributes.
 ATTRIBUTES: dict[EdgeType, dict[str, torch.dtype]] = {
@@ -36,6 +39,7 @@ class Sizes(NamedTuple):
     items: int
     entities: int = 0
     relations: int = 0
+    levels: int = 1  # of ratings
 
     @classmethod
     def of(cls, graph: HeteroData) -> "Sizes":
@@ -45,7 +49,11 @@ class Sizes(NamedTuple):
         ]
         relation = graph[RELATES].get("relation") if RELATES in graph.edge_types else None
         relations = int(relation.max()) + 1 if relation is not None and len(relation) else 0
-        return cls(nodes[0], nodes[1], nodes[2], relations)
+        if edges(graph, RELATES).numel() and relation is None:
+            relations = 1
+        rating = graph[RATES].get("rating") if RATES in graph.edge_types else None
+        levels = 1 if rating is None else len(rating_levels(rating)[1])
+        return cls(nodes[0], nodes[1], nodes[2], relations, levels)
 
 
 def edges(graph: HeteroData, edge_type: EdgeType) -> Tensor:

@@ -1,21 +1,17 @@
 """Dividing a graph's interactions. Every part keeps all nodes and all side edges."""
 
 from collections.abc import Sequence
-from datetime import date
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data.events import group_by_pair, select_events
 from graphrec.data.schema import RATES, checked
-from graphrec.data.times import to_seconds
+from graphrec.data.times import Moment, to_moment
 from graphrec.errors import InputError, require_count
-
-Moment = int | float | str | date | np.datetime64
 
 
 def split(
@@ -72,7 +68,7 @@ def _parts(graph: HeteroData, part: Tensor, count: int, cause: str) -> tuple[Het
 
 def _moments(at: Moment | Sequence[Moment]) -> Tensor:
     moments = at if isinstance(at, Sequence) and not isinstance(at, str) else [at]
-    cuts = torch.tensor([int(to_seconds(pd.Series([moment]))[0]) for moment in moments])
+    cuts = torch.tensor([to_moment(moment) for moment in moments])
     if not len(cuts) or (cuts.diff() <= 0).any():
         raise InputError(f"at must be one or more moments in ascending order, not {at}")
     return cuts

@@ -1,12 +1,15 @@
 """Times, however they are written, as Unix seconds."""
 
 import warnings
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from graphrec.errors import InputError
+
+Moment = int | float | str | date | np.datetime64
 
 _LATEST_SECONDS = 1e11  # the year 5138; as milliseconds, 1973
 
@@ -29,6 +32,15 @@ def to_seconds(values: pd.Series) -> np.ndarray:
     if pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date"):
         return _seconds(pd.to_datetime(values, utc=True))
     return _from_text(values.astype(str))
+
+
+def to_moment(value: Moment) -> int:
+    """One time, in any spelling that a time column may have."""
+    if isinstance(value, str) and value.lstrip("-").replace(".", "", 1).isdecimal():
+        value = float(value)
+    if pd.isna(value) or value in (np.inf, -np.inf):
+        raise InputError(f"{value} is no moment")
+    return int(to_seconds(pd.Series([value]))[0])
 
 
 def _seconds(moments: pd.Series) -> np.ndarray:

@@ -54,6 +54,10 @@ class RankingProtocol:
             tested, self.relevant = tested[sample], self.relevant.select(sample)
         self.user_ids = Ids(likes["user"].raw_id[tested.numpy()])
         self.users = catalogue.users.find(self.user_ids.raw)
+        # After a cut in time, many users are new, and they would hide how the others fare.
+        is_new = (catalogue.seen_by(self.users).lengths == 0).numpy()
+        apart = "time" in likes[RATES] and is_new.any() and not is_new.all()
+        self.groups = {"_seen": ~is_new, "_new": is_new} if apart else {}
         self.seen = catalogue.seen_by(self.users) if exclude_seen else None
         self.candidates = None if candidates is None else self._with_relevant(candidates, item_ids)
 
@@ -73,9 +77,12 @@ class RankingProtocol:
             else:
                 per_user[name] = PER_USER[metric](hits[:, :k], relevant, k)
                 figures[name] = float(np.mean(per_user[name]))
+        for suffix, members in self.groups.items():
+            figures |= {name + suffix: float(np.mean(x[members])) for name, x in per_user.items()}
         strangers = int((~scorer.knows_users(self.users)).sum())
         counts = {
             "users": len(self.users),
+            **{f"users{suffix}": int(members.sum()) for suffix, members in self.groups.items()},
             "users_fallback": strangers,
             "likes": int(relevant.sum()),
         }

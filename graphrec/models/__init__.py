@@ -13,38 +13,76 @@ from graphrec.models.factorization.eals import EALS
 from graphrec.models.factorization.ials import IALS
 from graphrec.models.fallback import Fallback
 from graphrec.models.gradient import Batch, GradientModel
+from graphrec.models.knowledge.cfkg import CFKG
+from graphrec.models.knowledge.gcmc import GCMC
+from graphrec.models.knowledge.kgat import KGAT
+from graphrec.models.knowledge.kgcmc import KGCMC
+from graphrec.models.knowledge.ripple_net import RippleNet
+from graphrec.models.neural.dmf import DMF
+from graphrec.models.neural.mamf import MAMF, DeepAMF, DeepMF
+from graphrec.models.neural.nais import NAIS
 from graphrec.models.neural.ncf import NCF
+from graphrec.models.neural.wide_deep import WideDeep
 from graphrec.models.ranking import RankingModel
 from graphrec.models.social.armf import ARMF
 from graphrec.models.social.cune import CUNE
+from graphrec.models.social.magn import MAGN
 from graphrec.models.social.nemf import NEMF
+from graphrec.models.social.nfm import NFM
+from graphrec.models.social.samn import SAMN
+from graphrec.models.social.sncf import SNCF
 from graphrec.models.social.social_mf import SocialMF
 from graphrec.models.social.social_rec import SocialRec
 from graphrec.models.social.social_reg import SocialReg
+from graphrec.models.temporal.drift_lstm import DriftLSTM
+from graphrec.models.temporal.gru4rec import GRU4Rec
+from graphrec.models.temporal.recent_pop import RecentPop
+from graphrec.models.temporal.rrn import RRN
+from graphrec.models.timed import TemporalModel
 
 __all__ = [
     "ARMF",
     "BPRMF",
+    "CFKG",
     "CUNE",
+    "DMF",
     "EALS",
     "EASE",
+    "GCMC",
     "IALS",
+    "KGAT",
+    "KGCMC",
+    "MAGN",
+    "MAMF",
+    "NAIS",
     "NCF",
     "NEMF",
+    "NFM",
+    "RRN",
+    "SAMN",
+    "SNCF",
     "BasicMF",
     "Batch",
     "BiasedMF",
     "Biases",
+    "DeepAMF",
+    "DeepMF",
     "DotProductModel",
+    "DriftLSTM",
     "EmbeddingModel",
     "Fallback",
+    "GRU4Rec",
     "GradientModel",
     "ItemPop",
     "LightGCN",
     "Model",
     "RankingModel",
+    "RecentPop",
+    "RippleNet",
     "SocialMF",
     "SocialRec",
     "SocialReg",
     "State",
+    "TemporalModel",
+    "WideDeep",
 ]

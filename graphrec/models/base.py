@@ -4,12 +4,13 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 import pydantic
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
@@ -19,6 +20,7 @@ from graphrec.models.fallback import Fallback, biases, popularity
 from graphrec.ops import Rows, top_k, top_k_dot
 
 State = dict[str, Tensor]
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 _SCORES_AT_ONCE = 1 << 22
 
@@ -83,6 +85,7 @@ class Model(_Settings):
     tasks: ClassVar[tuple[Task, ...]] = ("ranking",)  # the first is the default
     needs: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it cannot do without
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
+    needs_time: ClassVar[bool] = False
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
 
     epochs: PositiveInt = 1
@@ -172,11 +175,11 @@ class DotProductModel(Model):
     """A model whose :meth:`encode` gives ``"user"`` and ``"item"`` vectors to multiply."""
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        return state["user"][users] @ state["item"][items].T
+        return embedding(users, state["user"]) @ embedding(items, state["item"]).T
 
     def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        lookup = nn.functional.embedding  # its gradient is faster than that of indexing
-        return (lookup(users, state["user"]) * lookup(items, state["item"])).sum(-1)
+        # The gradient of embedding is faster than that of indexing.
+        return (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
 
     def top(
         self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None

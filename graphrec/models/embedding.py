@@ -1,6 +1,6 @@
 """Ranking models that give each user and item a vector."""
 
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -11,11 +11,19 @@ from torch_geometric.data import HeteroData
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import DotProductModel, State
 from graphrec.models.gradient import Batch
-from graphrec.models.ranking import RankingModel
+from graphrec.models.ranking import Objective, RankingModel
 from graphrec.nn import shared_softmax_loss
+from graphrec.ops import Adjacency
 
 # The settings of a model that scores by bare dot products, as most were published.
 PLAIN_DOT: dict[str, Any] = {"temperature": None, "popularity_weight": 0.0, "max_steps": None}
+
+
+def both_ways(graph: HeteroData) -> Adjacency:
+    """The ``rates`` edges and then their reverses, between the rows of an embedding table."""
+    (user, item), users = graph[RATES].edge_index, graph["user"].num_nodes
+    pairs = torch.stack([user, users + item])
+    return Adjacency(torch.cat([pairs, pairs.flip(0)], 1), users + graph["item"].num_nodes)
 
 
 class EmbeddingModel(RankingModel, DotProductModel):
@@ -33,7 +41,7 @@ class EmbeddingModel(RankingModel, DotProductModel):
     """
 
     factors: PositiveInt = 64
-    objective: Literal["bpr", "logistic", "softmax"] = "softmax"
+    objective: Objective = "softmax"
     temperature: PositiveFloat | None = 0.2
     popularity_weight: NonNegativeFloat = 0.7
     shared_negatives: PositiveInt | None = 256
@@ -51,7 +59,9 @@ class EmbeddingModel(RankingModel, DotProductModel):
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
         fans = graph[RATES].edge_index[1].bincount(minlength=self.sizes.items) + 1.0
-        self.chance = normalize(fans.sqrt(), p=1, dim=0)
+        # An item that nobody has liked yet may be new, so it is no negative.
+        self.liked = (fans > 1).nonzero().flatten()
+        self.chance = normalize(fans[self.liked].sqrt(), p=1, dim=0)
         self.popularity = self.popularity_weight * (fans.log() - fans.log().mean())
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
@@ -66,10 +76,19 @@ class EmbeddingModel(RankingModel, DotProductModel):
     def item_bias(self, items: Tensor) -> Tensor:
         return self.popularity[items]
 
+    def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
+        """A state whose rows are these nodes. The vectors' last column carries the item's bias."""
+        user, item = self.embed(users, items, batch)
+        if self.temperature is not None:
+            user, item = normalize(user) / self.temperature, normalize(item)
+        return {
+            "user": torch.cat([user, torch.ones_like(user[:, :1])], 1),
+            "item": torch.cat([item, self.item_bias(items)[:, None]], 1),
+        }
+
     def encode(self, graph: HeteroData) -> State:
         users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
-        user, item = self._vectors(users, items, None)
-        return {"user": user, "item": item}
+        return self.states(users, items, None)
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.objective == "softmax" and self.shared_negatives:
@@ -77,30 +96,23 @@ class EmbeddingModel(RankingModel, DotProductModel):
         contenders = self.contenders(batch)
         users, row = batch.users.unique(return_inverse=True)
         items, column = contenders.clamp(min=0).unique(return_inverse=True)
-        user, item = self._vectors(users, items, batch)
-        scores = (embedding(row[:, None], user) * embedding(column, item)).sum(-1)
+        scores = self.score_pairs(self.states(users, items, batch), row[:, None], column)
         return self.contest_loss(scores, contenders) + self._penalty(batch.users, items[column])
 
     def _shared_loss(self, batch: Batch, count: int) -> Tensor:
-        others, expected = torch.arange(self.sizes.items, device=self.device), None
-        if count < self.sizes.items:
-            others = torch.multinomial(self.chance, count, replacement=True)
-            expected = count * self.chance[others]
+        others, expected = self.liked, None
+        if count < len(others):
+            drawn = torch.multinomial(self.chance, count, replacement=True)
+            others, expected = others[drawn], count * self.chance[drawn]
         users, row = batch.users.unique(return_inverse=True)
         items, column = torch.cat([batch.items, others]).unique(return_inverse=True)
-        user, item = self._vectors(users, items, batch)
-        liked, other = embedding(column, item).split([len(row), len(others)])
-        positive = (embedding(row, user) * liked).sum(1)
-        loss = shared_softmax_loss(positive, user @ other.T, row, expected)
+        state, (liked, other) = (
+            self.states(users, items, batch),
+            column.split([len(row), len(others)]),
+        )
+        logits = self.score(state, torch.arange(len(users), device=self.device), other)
+        loss = shared_softmax_loss(self.score_pairs(state, row, liked), logits, row, expected)
         return loss + self._penalty(batch.users, batch.items)
-
-    def _vectors(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        """Vectors whose product is the score. Their last column carries the item's bias."""
-        user, item = self.embed(users, items, batch)
-        if self.temperature is not None:
-            user, item = normalize(user) / self.temperature, normalize(item)
-        user = torch.cat([user, torch.ones_like(user[:, :1])], 1)
-        return user, torch.cat([item, self.item_bias(items)[:, None]], 1)
 
     def _penalty(self, users: Tensor, items: Tensor) -> Tensor | float:
         if not self.regularization:

@@ -12,6 +12,8 @@ from graphrec.data import RATES
 DAMPING = 5  # a bias counts this many more ratings at the mean
 _SAMPLED_USERS = 32
 
+Score = Callable[[Tensor, Tensor], Tensor]  # of some users for some items
+
 
 class Fallback(NamedTuple):
     by_user: Tensor  # each known user's score for an unknown item
@@ -34,24 +36,29 @@ def biases(graph: HeteroData) -> Fallback:
     return Fallback(mean + bias[0], mean + bias[1], mean)
 
 
-def popularity(graph: HeteroData, score: Callable[[Tensor, Tensor], Tensor]) -> Fallback:
-    """Items in order of popularity, on the scale of the model's own scores.
-
-    The n-th most popular item gets the n-th highest score of a typical user, and an unknown item
-    the lowest. Where there are times, the newest quarter of the events counts most.
-    """
-    item = graph[RATES].edge_index[1]
+def popularity(graph: HeteroData, score: Score) -> Fallback:
+    """Items in order of popularity, recent where there are times. An unknown item comes last."""
     users, items = graph["user"].num_nodes, graph["item"].num_nodes
-    count = item.cpu().bincount(minlength=items).double()
-    if "time" in graph[RATES]:
-        time = graph[RATES].time.cpu()
-        newer = len(time) - torch.searchsorted(time.sort().values, time.contiguous(), right=True)
-        count = item.cpu().bincount(0.5 ** (4 * newer.double() / len(time)), items)
-    sample = torch.linspace(0, users - 1, min(users, _SAMPLED_USERS), device=item.device).long()
-    blocks = torch.arange(items, device=item.device).split(4096)
-    scale = torch.cat([score(sample, block).cpu() for block in blocks], 1).sort().values.mean(0)
+    counts = recent_counts(graph[RATES].edge_index[1], graph[RATES].get("time"), items)
+    by_item = rescaled(counts, users, score)
+    return Fallback(by_item.min().expand(users), by_item, by_item.min())
+
+
+def recent_counts(item: Tensor, time: Tensor | None, items: int) -> Tensor:
+    """Each item's events. Where there are times, the newest quarter of them counts most."""
+    if time is None or not len(time):
+        return item.bincount(minlength=items).double()
+    newer = len(time) - torch.searchsorted(time.sort().values, time.contiguous(), right=True)
+    return item.cpu().bincount(0.5 ** (4 * newer.cpu().double() / len(time)), items).to(item.device)
+
+
+def rescaled(counts: Tensor, users: int, score: Score) -> Tensor:
+    """The item with the n-th highest count gets the n-th highest score of a typical user."""
+    items, device = len(counts), counts.device
+    sample = torch.linspace(0, users - 1, min(users, _SAMPLED_USERS), device=device).long()
+    blocks = torch.arange(items, device=device).split(4096)
+    scale = torch.cat([score(sample, block) for block in blocks], 1).sort().values.mean(0)
     # Many of a model's scores may be equal, and the order of popularity must survive that.
     spread = max(float(scale[-1] - scale[0]), float(scale.abs().max()), 1e-6)
-    scale = scale + torch.linspace(0, spread * 1e-6 * min(items, 50_000), items)
-    by_item = scale[torch.searchsorted(count.sort().values, count)]
-    return Fallback(scale[0].expand(users), by_item, scale[0])
+    scale = scale + torch.linspace(0, spread * 1e-6 * min(items, 50_000), items, device=device)
+    return scale[torch.searchsorted(counts.sort().values, counts)]

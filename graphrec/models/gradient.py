@@ -1,7 +1,7 @@
 """Models that are trained by gradient descent on batches of interactions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
-from graphrec.models.base import Model
+from graphrec.models.base import Model, Share
 
 
 class Batch(NamedTuple):
@@ -25,19 +25,27 @@ class GradientModel(Model):
     """A model with a :meth:`loss`. ``fit`` descends it and stops on validation data.
 
     Args:
-        learning_rate: Adam's step size.
+        method: ``"adam"`` or ``"adagrad"``.
+        learning_rate: The step size.
+        network_rate: The share of that step which the weights of submodules take. A dense layer
+            that all nodes share needs smaller steps than one node's embedding.
         batch_size: The interactions in one step.
         max_steps: The most steps in an epoch, beyond which batches grow. Where a step touches
             every node, this keeps an epoch linear in the data.
-        weight_decay: AdamW's decay of every parameter.
+        weight_decay: The decay of every parameter: AdamW's, or with Adagrad an L2 penalty.
+        averaging: The weights that are validated and kept are a running mean of those being
+            descended, which carries this share over each step. That removes the steps' noise.
         wait: The epochs without a better validation figure after which training stops.
     """
 
     epochs: PositiveInt = 200
+    method: Literal["adam", "adagrad"] = "adam"
     learning_rate: PositiveFloat = 0.01
+    network_rate: PositiveFloat = 1.0
     batch_size: PositiveInt = 1024
     max_steps: PositiveInt | None = None
     weight_decay: NonNegativeFloat = 0.0
+    averaging: Share = 0.0
     wait: PositiveInt = 5
 
     @property
@@ -49,9 +57,14 @@ class GradientModel(Model):
         return self.wait if self.descends else None
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(
-            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
+        shared = [weight for child in self.children() for weight in child.parameters()]
+        groups: list[dict] = [
+            {"params": list(self.parameters(recurse=False)), "lr": self.learning_rate},
+            {"params": shared, "lr": self.learning_rate * self.network_rate},
+        ]
+        if self.method == "adagrad":
+            return torch.optim.Adagrad(groups, weight_decay=self.weight_decay)
+        return torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
 
     def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
         """The positions of the ``rates`` edges in each of one epoch's batches."""

@@ -9,22 +9,24 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
 from graphrec.models.gradient import Batch, GradientModel
-from graphrec.nn import bpr_loss, logistic_loss, softmax_loss
+from graphrec.nn import bpr_loss, hinge_loss, logistic_loss, softmax_loss
 from graphrec.samplers import NegativeSampler
 
-_LOSSES = {"bpr": bpr_loss, "logistic": logistic_loss, "softmax": softmax_loss}
+Objective = Literal["bpr", "logistic", "softmax", "hinge"]
+
+_LOSSES = {"hinge": hinge_loss, "bpr": bpr_loss, "logistic": logistic_loss, "softmax": softmax_loss}
 
 
 class RankingModel(GradientModel):
     """Supplies :meth:`loss` to any model that can encode and score pairs.
 
     Args:
-        objective: ``"bpr"``, ``"logistic"`` or ``"softmax"``.
+        objective: ``"bpr"``, ``"logistic"``, ``"softmax"`` or ``"hinge"``.
         negatives: How many other items each like is set against. They are drawn anew each time,
             and are never among the user's training likes.
     """
 
-    objective: Literal["bpr", "logistic", "softmax"] = "bpr"
+    objective: Objective = "bpr"
     negatives: PositiveInt = 1
 
     def prepare(self, graph: HeteroData) -> None:

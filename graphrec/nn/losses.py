@@ -19,6 +19,11 @@ def logistic_loss(positive: Tensor, negative: Tensor) -> Tensor:
     return (softplus(-positive) + softplus(negative).sum(1)).mean()
 
 
+def hinge_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """How far the positive is from leading by 1, averaged over the negatives."""
+    return (1 + negative - positive[:, None]).relu().mean()
+
+
 def softmax_loss(positive: Tensor, negative: Tensor) -> Tensor:
     """Cross-entropy of choosing the positive from among it and its negatives."""
     return (torch.cat([positive[:, None], negative], 1).logsumexp(1) - positive).mean()

@@ -123,14 +123,16 @@ class Adjacency:
 
     @cached_property
     def incidence(self) -> "Adjacency":
-        """Each edge as a source of its own, joined to its target. It has no flipped form."""
+        """Each edge as a source of its own, joined to its target."""
         rows = Rows(self.rows.ptr, self.order)
+        counting = torch.arange(len(self) + 1, device=self.target.device)
+        flipped = Rows(counting, self.target), counting[:-1]
         return self._derive(
-            source=torch.arange(len(self), device=self.target.device),
+            source=counting[:-1],
             size=(len(self), self.size[1]),
             weight=None,
             _sort=lambda: (rows, rows.columns),
-            _sort_flipped=None,
+            _sort_flipped=lambda: flipped,
         )
 
     @cached_property

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
+
+from graphrec.ops.jit import inlined
 
 _PIECE = 256
 
@@ -39,13 +42,21 @@ class Rows(NamedTuple):
         nearest = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)]
         return (nearest == wanted) & (columns >= 0) & (columns < width)
 
-    def select(self, rows: Tensor) -> "Rows":
-        """The given rows, in the given order."""
+    def select(self, rows: Tensor, most: int | None = None) -> "Rows":
+        """The given rows, in the given order.
+
+        A row longer than ``most`` gives that many entries, evenly spaced from a random start.
+        """
         starts = self.ptr[rows]
-        lengths = self.ptr[rows + 1] - starts
+        whole = self.ptr[rows + 1] - starts
+        lengths = whole if most is None else whole.clamp(max=most)
         ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        shift = (starts - ptr[:-1]).repeat_interleave(lengths)
-        return Rows(ptr, self.columns[shift + torch.arange(len(shift), device=shift.device)])
+        row = torch.repeat_interleave(lengths)
+        place = torch.arange(len(row), device=row.device) - ptr[row]
+        if most is not None:
+            phase = (torch.rand(len(rows), device=row.device) * whole).long().minimum(whole - 1)
+            place = (place * whole[row] + phase[row]) // lengths[row]
+        return Rows(ptr, self.columns[starts[row] + place])
 
     def times(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         """The product with ``x``, without gradients. ``weight`` has a number for each entry."""
@@ -79,3 +90,16 @@ class Rows(NamedTuple):
 def pointers(rows: Tensor, count: int) -> Tensor:
     """Where each of ``count`` rows starts once the entries are sorted, and where the last ends."""
     return torch.cat([rows.new_zeros(1), rows.bincount(minlength=count).cumsum(0)])
+
+
+@inlined
+def row_holds(ptr: np.ndarray, columns: np.ndarray, row: int, column: int) -> bool:
+    """:meth:`Rows.holds` inside a kernel."""
+    low, high = ptr[row], ptr[row + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low < ptr[row + 1] and columns[low] == column

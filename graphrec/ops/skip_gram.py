@@ -36,7 +36,7 @@ class SkipGram:
         *,
         window: int = 5,
         negatives: int = 5,
-        learning_rate: float = 0.025,
+        learning_rate: float = 0.05,
         seed: int | None = None,
     ) -> None:
         for name, value in ("width", width), ("window", window), ("negatives", negatives):
@@ -50,8 +50,8 @@ class SkipGram:
 
     @property
     def vectors(self) -> Tensor:
-        """``[nodes, width]``."""
-        return torch.from_numpy(self._centres[:, : self.width].copy())
+        """``[nodes, width]``: centre plus context, so that nodes which meet are also close."""
+        return torch.from_numpy((self._centres + self._contexts)[:, : self.width].copy())
 
     def train(self, walks: Tensor, span: tuple[float, float] = (0.0, 1.0)) -> "SkipGram":
         """Make one pass, in random order, over ``[walks, length]`` nodes padded with -1.

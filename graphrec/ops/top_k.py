@@ -11,7 +11,7 @@ from torch import Tensor
 
 from graphrec.ops.jit import array, inlined, kernel
 from graphrec.ops.lanes import LANES, above, fill, load
-from graphrec.ops.rows import Rows
+from graphrec.ops.rows import Rows, row_holds
 from graphrec.ops.threads import spread
 
 Tile = Callable[[slice, slice], Tensor]
@@ -116,18 +116,6 @@ class _Best:
 
 
 @inlined
-def _holds(ptr: np.ndarray, columns: np.ndarray, row: int, column: int) -> bool:
-    low, high = ptr[row], ptr[row + 1]
-    while low < high:
-        middle = (low + high) // 2
-        if columns[middle] < column:
-            low = middle + 1
-        else:
-            high = middle
-    return low < ptr[row + 1] and columns[low] == column
-
-
-@inlined
 def _is_worse(score: float, column: int, other_score: float, other_column: int) -> bool:
     return (score < other_score) | ((score == other_score) & (column > other_column))
 
@@ -178,9 +166,9 @@ def _scan(
                 at = start + trailing_zeros(hopeful)
                 hopeful &= hopeful - 1
                 score = tile[line, at]
-                if _holds(demote_ptr, demoted, row, left + at):
+                if row_holds(demote_ptr, demoted, row, left + at):
                     score = np.nextafter(score, np.float32(-np.inf))
-                if score > threshold and not _holds(exclude_ptr, excluded, row, left + at):
+                if score > threshold and not row_holds(exclude_ptr, excluded, row, left + at):
                     _replace_worst(scores, columns, row, scores.shape[1], score, left + at)
                     threshold = scores[row, 0]
 

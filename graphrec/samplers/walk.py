@@ -1,8 +1,9 @@
-"""What all walks over users have in common."""
+"""What all walks have in common."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -22,11 +23,13 @@ Walker = Callable[[np.ndarray, np.ndarray, int, int], None]
 
 @dataclass(frozen=True)
 class WalkSampler:
-    """Draws ``walks`` walks of ``length`` users from each start.
+    """Draws ``walks`` walks of ``length`` nodes from each start.
 
     Users are joined by ``pseudo_similar`` edges, or by ``trusts`` edges where the graph has none,
     and a walk follows their direction. Items are joined to users by ``likes``, or else ``rates``.
     """
+
+    node_type: ClassVar[str] = "user"
 
     walks: int = 30
     length: int = 20
@@ -38,9 +41,9 @@ class WalkSampler:
     def __call__(
         self, graph: HeteroData, start: Tensor | None = None, seed: int | None = None
     ) -> Tensor:
-        """``[starts * walks, length]`` user indices, padded with -1 after a dead end.
+        """``[starts * walks, length]`` node indices, padded with -1 after a dead end.
 
-        By default every user with an outgoing edge is a start.
+        By default every node with an outgoing edge is a start.
         """
         return torch.cat(list(self.stream(graph, start, seed)))
 
@@ -53,9 +56,11 @@ class WalkSampler:
     ) -> Iterator[Tensor]:
         """The same walks, a block at a time."""
         start = self.starts(graph) if start is None else torch.as_tensor(start).flatten()
-        users = graph["user"].num_nodes
-        if len(start) and (start.is_floating_point() or start.min() < 0 or start.max() >= users):
-            raise InputError(f"start must hold user indices from 0 to {users - 1}")
+        if self.node_type not in graph.node_types:
+            raise InputError(f"the graph has no {self.node_type} to walk from")
+        count = graph[self.node_type].num_nodes
+        if len(start) and (start.is_floating_point() or start.min() < 0 or start.max() >= count):
+            raise InputError(f"start must hold {self.node_type} indices from 0 to {count - 1}")
         walker, seed = self._walker(graph), resolve_seed(seed)
         for number, block in enumerate(start.long().split(starts_at_once)):
             out = torch.full((len(block), self.walks, self.length), -1)

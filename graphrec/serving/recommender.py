@@ -14,6 +14,7 @@ from graphrec.data import Task
 from graphrec.data.ids import distinct, id_array
 from graphrec.data.roles import PAIRS, Columns, read_roles
 from graphrec.data.table import Source
+from graphrec.data.times import Moment, to_moment
 from graphrec.errors import InputError, require_count
 from graphrec.models import Model
 from graphrec.ops.device import usable_device
@@ -81,20 +82,24 @@ class Recommender:
         return pd.DataFrame(result, index=table.frame.index)
 
     def recommend(
-        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True
+        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True, at: Moment | None = None
     ) -> pd.DataFrame:
         """``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback``: the top ``k``.
 
         ``users`` is one id or several, by default everyone who has an interaction. A user gets
         one list however often they are named, and a shorter one if few items are left to them.
+        A model over time ranks for the moment ``at``, by default just after the last event.
         """
-        return pd.concat(self.stream(users, k, exclude_seen=exclude_seen), ignore_index=True)
+        return pd.concat(self.stream(users, k, exclude_seen=exclude_seen, at=at), ignore_index=True)
 
     def stream(
-        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True
+        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True, at: Moment | None = None
     ) -> Iterator[pd.DataFrame]:
         """What :meth:`recommend` returns, some thousands of users at a time."""
         require_count("k", k)
+        if at is not None and not self.model.needs_time:
+            raise InputError(f"at= needs a model over time, such as DriftLSTM, not {self.model!r}")
+        scorer = self.scorer if at is None else self.scorer.advanced(moment=to_moment(at))
         raw, indices = self._choose_users(users)
         step = max(
             1, min(_USERS_AT_ONCE, _USERS_AT_ONCE * 200 // min(k, len(self.catalogue.items)))
@@ -103,7 +108,7 @@ class Recommender:
         for start in progress(starts, "recommending") if len(starts) > 1 else starts:
             part = indices[start : start + step]
             seen = self.catalogue.seen_by(part) if exclude_seen else None
-            scores, items = (found.numpy() for found in self.scorer.top(part, k, seen))
+            scores, items = (found.numpy() for found in scorer.top(part, k, seen))
             row, place = np.nonzero(items >= 0)
             lists = {
                 "user": raw[start + row],

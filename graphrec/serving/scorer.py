@@ -1,11 +1,12 @@
 """Scores and top lists by index, with the fallback for nodes that the model does not know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from graphrec.models import Fallback, Model, State
+from graphrec.data.timeline import Timeline
+from graphrec.models import Fallback, Model, State, TemporalModel
 from graphrec.ops import Rows, top_k
 
 _PAIRS_AT_ONCE = 1 << 15
@@ -19,6 +20,15 @@ class Scorer:
     state: State
     fallback: Fallback
     bounds: tuple[float, float] | None  # the lowest and highest training rating
+
+    @torch.no_grad()
+    def advanced(self, later: Timeline | None = None, moment: int | None = None) -> "Scorer":
+        """With later events as its past, or at a given moment. Only a model over time changes."""
+        if not isinstance(self.model, TemporalModel):
+            return self
+        state, fallback = self.model.advance(self.state, later, moment)
+        state = {name: part.detach() for name, part in state.items()}
+        return replace(self, state=state, fallback=fallback.cpu())
 
     def knows_users(self, users: Tensor) -> Tensor:
         return (users >= 0) & (users < self.model.sizes.users)

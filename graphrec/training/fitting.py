@@ -8,14 +8,15 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, RELATES, TRUSTS, Task, edges, split
-from graphrec.data.events import like_threshold, select_likes
+from graphrec.data.events import like_threshold, merge_repeats, select_likes
 from graphrec.data.schema import checked
+from graphrec.data.timeline import Timeline
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation.request import require_match
 from graphrec.models import Model
 from graphrec.models.registry import find_model
 from graphrec.ops.device import usable_device
-from graphrec.serving import Catalogue, Recommender
+from graphrec.serving import Catalogue, Recommender, Scorer
 from graphrec.serving.model_file import Training
 from graphrec.training.loop import Run, train
 from graphrec.training.problem import Problem
@@ -68,6 +69,8 @@ def fit(
     if valid is not None:
         valid = checked(valid)
         require_match(Catalogue.of(graph, graph), valid, "validation")
+        if model.needs_time and "time" not in valid[RATES]:
+            raise InputError("the validation data needs times too, since it becomes the past")
         run = _best_run(model, runner(graph, valid))
     else:
         stops = model.patience is not None and epochs is None
@@ -79,7 +82,20 @@ def fit(
         run = _best_run(model, runner(graph, None))
     seen = [graph] if valid is None else [graph, valid]
     training = Training(seed=seed, min_rating=min_rating, history=run.history)
-    return Recommender(run.scorer, Catalogue.of(run.graph, *seen), training)
+    scorer, catalogue = run.scorer, Catalogue.of(run.graph, *seen)
+    if valid is not None and model.needs_time:
+        likes = select_likes(merge_repeats(valid), min_rating)
+        scorer = scorer.advanced(_as_past(likes, catalogue, scorer))
+    return Recommender(scorer, catalogue, training)
+
+
+def _as_past(graph: HeteroData, catalogue: Catalogue, scorer: Scorer) -> Timeline:
+    """Another graph's events on the model's own items, by the model's indices."""
+    events = Timeline.of(graph)
+    user = catalogue.users.find(graph["user"].raw_id)[events.user]
+    item = catalogue.items.find(graph["item"].raw_id)[events.item]
+    events = events._replace(user=user.where(scorer.knows_users(user), -1), item=item)
+    return events.select(scorer.knows_items(item))
 
 
 def _check_request(model: Model, graph: HeteroData, task: Task) -> None:
@@ -93,6 +109,8 @@ def _check_request(model: Model, graph: HeteroData, task: Task) -> None:
             f"{name} is to predict ratings, and the interactions have none; name the rating "
             "column with columns, or use a ranking model such as EASE"
         )
+    if model.needs_time and "time" not in graph[RATES]:
+        raise InputError(f"{name} needs a time column, and the interactions have none")
     for edge_type, table in _SIDE_TABLES.items():
         is_there = edges(graph, edge_type).numel() > 0
         if edge_type in model.needs and not is_there:

@@ -14,6 +14,7 @@ from graphrec.errors import InputError
 from graphrec.models import Batch, GradientModel, Model
 from graphrec.progress import progress
 from graphrec.serving import Scorer
+from graphrec.training.averaging import RunningMean
 from graphrec.training.problem import Problem
 
 Record = dict[str, int | float]
@@ -94,11 +95,12 @@ def _epoch(
 
     if not (isinstance(model, GradientModel) and model.descends):
         return sweep
-    optimizer, events = model.optimizer(), graph[RATES]
+    optimizer, mean, events = model.optimizer(), RunningMean(model, model.averaging), graph[RATES]
     (users, items), rating = events.edge_index, events.get("rating")
 
     def descend() -> Record:
         summed = torch.zeros((), device=device)
+        mean.swap()
         for edges in model.batches(graph, rng):
             batch = Batch(
                 edges, users[edges], items[edges], None if rating is None else rating[edges]
@@ -107,7 +109,9 @@ def _epoch(
             loss = model.loss(graph, batch)
             loss.backward()
             optimizer.step()
+            mean.update()
             summed += loss.detach() * len(edges)
+        mean.swap()
         if not summed.isfinite():
             raise InputError(f"{model!r} diverged: its loss is not finite; lower learning_rate")
         return {"loss": float(summed) / len(users)}

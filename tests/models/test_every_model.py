@@ -85,7 +85,10 @@ def test_held_out_data_changes_no_weight(case, parts):
     one, other = (
         graphrec.fit(model, train, valid=each, task=task, epochs=1) for each in (valid, scrambled)
     )
-    assert same_weights(one, other)
+    if model.needs_time:  # its state is meant to take in the validation events
+        torch.testing.assert_close(one.model.state_dict(), other.model.state_dict(), rtol=0, atol=0)
+    else:
+        assert same_weights(one, other)
 
 
 def test_a_saved_model_serves_the_same(fitted, pairs, tmp_path):

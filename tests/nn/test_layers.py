@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from torch.autograd import gradcheck
@@ -17,6 +19,11 @@ LAYERS = {
     "distance": nn.SocialDistance,
     "additive": lambda **options: nn.AdditiveAttentionConv(4, 3, heads=2, **options),
     "dot": lambda **options: nn.DotAttentionConv(4, 3, heads=2, **options),
+    "memory": partial(nn.MemoryAttentionConv, 4, 3, 5),
+    **{
+        f"gated, {kind}": partial(nn.GatedAttentionConv, 4, 2, 3, kind)
+        for kind in ("user", "none", "self")
+    },
 }
 every_layer = pytest.mark.parametrize("make", LAYERS.values(), ids=LAYERS)
 

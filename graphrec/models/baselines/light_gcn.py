@@ -1,15 +1,15 @@
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Sizes
-from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel
+from graphrec.data import Sizes
+from graphrec.models.base import Share
+from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel, both_ways
 from graphrec.models.gradient import Batch
 from graphrec.nn import LightConv
-from graphrec.ops import Adjacency
 
 
 class LightGCN(EmbeddingModel):
@@ -33,7 +33,7 @@ class LightGCN(EmbeddingModel):
     }
 
     layers: NonNegativeInt = 3
-    edge_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    edge_dropout: Share = 0.0
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -41,13 +41,15 @@ class LightGCN(EmbeddingModel):
 
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
-        user, item = graph[RATES].edge_index
-        pairs = torch.stack([user, self.sizes.users + item])
-        self.edges = Adjacency(torch.cat([pairs, pairs.flip(0)], 1), len(self.table))
+        self.edges = both_ways(graph)
 
-    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
+    def nodes(self, batch: Batch | None) -> Tensor:
+        """The smoothed table."""
         edges = self.edges
         if batch is not None and self.edge_dropout:
             keep = torch.rand(len(edges) // 2, device=self.device) >= self.edge_dropout
             edges = edges.select(keep.repeat(2))
-        return self.look_up(self.smooth(self.table, edges), users, items)
+        return self.smooth(self.table, edges) if self.layers else self.table
+
+    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
+        return self.look_up(self.nodes(batch), users, items)

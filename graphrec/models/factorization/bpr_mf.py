@@ -1,12 +1,14 @@
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
+from graphrec.models.base import Share
 from graphrec.models.embedding import EmbeddingModel
+from graphrec.models.ranking import Objective
 from graphrec.ops.bpr import bpr_steps
 from graphrec.ops.lanes import LANES, padded
 
@@ -18,20 +20,18 @@ class BPRMF(EmbeddingModel):
     Any other objective, a temperature or a popularity weight is descended in batches.
 
     Args:
-        step_size: The size of those steps.
-        averaging: The share of the weights that an epoch carries over from the last one's.
-            Averaging removes the noise of large steps.
+        step_size: The size of those steps. With them, ``averaging`` is applied once an epoch.
     """
 
     published: ClassVar = {"negatives": 1, "averaging": 0.0, "step_size": 0.05}
 
-    objective: Literal["bpr", "logistic", "softmax"] = "bpr"
+    objective: Objective = "bpr"
     temperature: PositiveFloat | None = None
     popularity_weight: NonNegativeFloat = 0.0
     regularization: NonNegativeFloat = 0.01
     negatives: PositiveInt = 8
     step_size: PositiveFloat = 0.25
-    averaging: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    averaging: Share = 0.8
     learning_rate: PositiveFloat = 0.02
     max_steps: PositiveInt | None = 64
 

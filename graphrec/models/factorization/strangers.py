@@ -24,8 +24,9 @@ def affinity(ratings: Adjacency, sources: Tensor, targets: Tensor) -> Tensor:
     """
     degree = ratings.flipped.degree[:, None]
     weight = (quiet_degree(degree) / degree).clamp(max=1)
-    leaning = neighbour_sum(ratings, weight * (sources - sources[-1]))
-    return (leaning * targets).sum(1) / (neighbour_sum(ratings, weight).flatten() + DAMPING)
+    summed = (neighbour_sum(ratings, weight * (sources - sources[-1])) * targets).sum(1)
+    count = neighbour_sum(ratings, weight).flatten()
+    return (summed + DAMPING * summed.sum() / count.sum()) / (count + DAMPING)
 
 
 def strangeness(factors: Tensor, degree: Tensor) -> Tensor:

@@ -1,5 +1,5 @@
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import State
 from graphrec.models.gradient import Batch
-from graphrec.models.ranking import RankingModel
+from graphrec.models.ranking import Objective, RankingModel
 
 
 class NCF(RankingModel):
@@ -38,23 +38,28 @@ class NCF(RankingModel):
 
     factors: PositiveInt = 32
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 16)
-    objective: Literal["bpr", "logistic", "softmax"] = "softmax"
+    objective: Objective = "softmax"
     negatives: PositiveInt = 8
     learning_rate: PositiveFloat = 0.005
     weight_decay: NonNegativeFloat = 0.1
     max_steps: PositiveInt | None = 256
 
+    @property
+    def shallow_width(self) -> int:
+        return self.factors
+
     def build(self, sizes: Sizes) -> None:
         # Each row holds a node's two embeddings.
-        self.user = nn.Parameter(0.01 * torch.randn(sizes.users, 2 * self.factors))
-        self.item = nn.Parameter(0.01 * torch.randn(sizes.items, 2 * self.factors))
+        width = self.shallow_width + self.factors
+        self.user = nn.Parameter(0.01 * torch.randn(sizes.users, width))
+        self.item = nn.Parameter(0.01 * torch.randn(sizes.items, width))
         self.user_entry = nn.Linear(self.factors, self.layers[0])
         self.item_entry = nn.Linear(self.factors, self.layers[0], bias=False)
         steps = pairwise((*self.layers, 1))
         self.tower = nn.Sequential(
             *(part for step in steps for part in (nn.ReLU(), nn.Linear(*step)))
         )
-        self.product_weight = nn.Parameter(torch.ones(self.factors))
+        self.product_weight = nn.Parameter(torch.ones(self.shallow_width))
         self.output_scale = nn.Buffer(torch.tensor([0.0, 1.0]))  # the ratings' mean and spread
 
     def prepare(self, graph: HeteroData) -> None:
@@ -71,11 +76,21 @@ class NCF(RankingModel):
             self.score_pairs(self.encode(graph), batch.users, batch.items), batch.rating
         )
 
+    def user_input(self) -> Tensor:
+        return self.user
+
+    def shallow(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        """Vectors whose product is the part of the score that does not pass through the tower."""
+        return user * self.product_weight, item.contiguous()
+
     def encode(self, graph: HeteroData) -> State:
-        (user, deep_user), (item, deep_item) = self.user.chunk(2, 1), self.item.chunk(2, 1)
+        widths = [self.shallow_width, self.factors]
+        user, deep_user = self.user_input().split(widths, 1)
+        item, deep_item = self.item.split(widths, 1)
+        user, item = self.shallow(user, item)
         return {
-            "user": user * self.product_weight,
-            "item": item.contiguous(),
+            "user": user,
+            "item": item,
             "deep_user": self.user_entry(deep_user),
             "deep_item": self.item_entry(deep_item),
         }

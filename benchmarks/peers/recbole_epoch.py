@@ -1,0 +1,30 @@
+"""Times one RecBole model on the ML-100K that it ships. It needs a Python of its own, with::
+
+    pip install recbole==1.2.1 'numpy<2' 'pandas<3' 'scipy<1.13' 'setuptools<80' pyarrow==17 \\
+        kmeans_pytorch
+"""
+
+import json
+import sys
+from time import perf_counter
+
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.utils import get_model, get_trainer
+
+name, epochs = sys.argv.pop(1), int(sys.argv.pop(1))
+config = Config(name, "ml-100k", config_dict={"use_gpu": False, **json.loads(sys.argv.pop(1))})
+train, valid, _ = data_preparation(config, create_dataset(config))
+trainer = get_trainer(config["MODEL_TYPE"], name)(config, get_model(name)(config, train._dataset))
+seconds = []
+for epoch in range(epochs):
+    began = perf_counter()
+    trainer._train_epoch(train, epoch)
+    seconds.append(perf_counter() - began)
+figures = {"steps": len(train), "epoch s": min(seconds)}
+if config["time_evaluation"]:
+    trainer.eval_collector.data_collect(train)
+    began = perf_counter()
+    trainer.evaluate(valid, load_best_model=False)
+    figures["evaluation s"] = perf_counter() - began
+print(json.dumps(figures))

@@ -1,0 +1,82 @@
+"""An epoch and a full evaluation on ML-100K, beside RecBole at its default sizes and batch.
+
+Set RECBOLE_PYTHON to the Python described in peers/recbole_epoch.py.
+"""
+
+import json
+import os
+import subprocess
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+import graphrec
+from benchmarks.runner import Run, main, race
+from graphrec import models
+from graphrec.data import RATES
+from graphrec.datasets import MovieLens100K, MovieLens100KKG
+
+_SAME = {"max_steps": None, "method": "adam", "learning_rate": 0.001}
+_ONE_NEGATIVE = _SAME | {"objective": "logistic", "negatives": 1}
+
+# RecBole's name, its settings beyond the defaults, its epochs, and ours at the same sizes.
+PAIRS: dict[str, tuple[dict[str, Any], int, models.Model]] = {
+    "NeuMF": (
+        {"time_evaluation": True},
+        3,
+        models.NCF(factors=64, layers=(128, 64), **_ONE_NEGATIVE),
+    ),
+    "GCMC": (
+        {},
+        2,
+        models.GCMC.paper(
+            factors=64, hidden=500, node_dropout=0.3, dropout=0.3, averaging=0, **_ONE_NEGATIVE
+        ),
+    ),
+    "CFKG": ({}, 3, models.CFKG.paper(**_SAME)),
+    "RippleNet": ({}, 1, models.RippleNet.paper(factors=64, memory=64, **_ONE_NEGATIVE)),
+    "GRU4Rec": ({"train_neg_sample_args": None}, 1, models.GRU4Rec(negatives=2048, **_SAME)),
+    "NAIS": (
+        {"time_evaluation": True},
+        1,
+        models.NAIS.paper(factors=64, hidden=64, **_ONE_NEGATIVE),
+    ),
+}
+
+
+def _measure(name: str) -> dict[str, float]:
+    settings, epochs, model = PAIRS[name]
+    script = Path(__file__).parent / "peers" / "recbole_epoch.py"
+    command = [os.environ["RECBOLE_PYTHON"], "-I", script, name, str(epochs), json.dumps(settings)]
+    with TemporaryDirectory() as folder:  # it writes logs where it runs
+        theirs = json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
+
+    sources = MovieLens100KKG()
+    tables = {table: sources.find(pattern) for table, pattern in sources.tables.items()}
+    graph = graphrec.build_graph(sources.find(MovieLens100K.parts[0]), **tables)
+    train, valid, _ = graphrec.split(graph, by="last" if model.needs_time else "user")
+    model = model.with_settings(batch_size=-(-train[RATES].num_edges // theirs["steps"]))
+    recommender = graphrec.fit(model, train, epochs=max(2, epochs))
+    ours = {"epoch s": recommender.history.seconds.min()}
+    if "evaluation s" in theirs:
+        ours["evaluation s"] = race([partial(graphrec.evaluate, recommender, valid)], 3)[0]
+    figures = {"steps": theirs["steps"]}
+    for work, seconds in ours.items():
+        figures |= {
+            f"our {work}": seconds,
+            f"their {work}": theirs[work],
+            work.replace(" s", " ratio"): theirs[work] / seconds,
+        }
+    return figures
+
+
+def speed(run: Run) -> pd.DataFrame:
+    names = list(PAIRS)[:3] if run.quick else PAIRS
+    return pd.DataFrame(run.cell(partial(_measure, name), model=name) for name in names)
+
+
+if __name__ == "__main__":
+    main("recbole", __doc__, speed)

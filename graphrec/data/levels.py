@@ -1,0 +1,18 @@
+"""Ratings as a few ordered levels."""
+
+from torch import Tensor
+
+MOST_LEVELS = 10
+
+
+def rating_levels(rating: Tensor) -> tuple[Tensor, Tensor]:
+    """Each rating's level from 0, and each level's mean rating.
+
+    With more than ten distinct ratings, the levels are equal parts of their range.
+    """
+    values, level = rating.unique(return_inverse=True)
+    if len(values) <= MOST_LEVELS:
+        return level, values
+    part = (rating - values[0]) / (values[-1] - values[0]) * MOST_LEVELS
+    level = part.long().clamp(max=MOST_LEVELS - 1).unique(return_inverse=True)[1]
+    return level, (level.bincount(rating) / level.bincount()).to(rating.dtype)

@@ -1,0 +1,58 @@
+"""Events in the order of time."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from graphrec.data.schema import RATES
+from graphrec.errors import InputError
+
+
+class Timeline(NamedTuple):
+    """Events, oldest first. A user of -1 is a stranger, whose event still counts for the item."""
+
+    user: Tensor
+    item: Tensor
+    time: Tensor
+    rating: Tensor  # 1 where there are none
+
+    @classmethod
+    def of(cls, graph: HeteroData) -> "Timeline":
+        if "time" not in graph[RATES]:
+            raise InputError("this needs a time column, and the interactions have none")
+        (user, item), time = graph[RATES].edge_index, graph[RATES].time
+        rating = graph[RATES].get("rating", torch.ones(len(time), device=time.device))
+        return cls(user, item, time, rating).select(time.argsort(stable=True))
+
+    @property
+    def end(self) -> int:
+        """The moment just after the last event."""
+        return int(self.time[-1]) + 1
+
+    def select(self, chosen: Tensor | slice) -> "Timeline":
+        return Timeline(*(part[chosen] for part in self))
+
+    def before(self, moment: int, span: int | None = None) -> "Timeline":
+        """The events strictly before ``moment``, and at most ``span`` seconds before it."""
+        start = 0 if span is None else int(torch.searchsorted(self.time, moment - span))
+        return self.select(slice(start, int(torch.searchsorted(self.time, moment))))
+
+    def joined(self, other: "Timeline") -> "Timeline":
+        both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
+        return both.select(both.time.argsort(stable=True))
+
+    def duration_of_newest(self, share: float) -> int:
+        """The seconds in which that share of the events happened.
+
+        Those of the very last moment are not counted, so a batch stamped then cannot make it zero.
+        """
+        earlier = self.before(self.end - 1).time
+        return self.end - int(earlier[int((1 - share) * len(earlier))]) if len(earlier) else 1
+
+    def decayed_counts(self, moment: int, half_life: float, items: int) -> Tensor:
+        """Each item's events before ``moment``, each halved for every half-life of its age."""
+        past = self.before(moment)
+        weight = ((past.time - moment) / half_life).clamp(min=-100).exp2()
+        return weight.new_zeros(items).index_put_((past.item,), weight, accumulate=True)

@@ -1,0 +1,1 @@
+"""Models that read a knowledge graph, and GC-MC, on which KGCMC builds."""

@@ -1,0 +1,34 @@
+"""Models that embed users, items and entities in one table."""
+
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import nn
+from torch_geometric.data import HeteroData
+
+from graphrec.data import IS, RELATES, Sizes
+from graphrec.models.embedding import EmbeddingModel
+from graphrec.models.knowledge.facts import Facts
+
+
+class JointModel(EmbeddingModel):
+    """Entities follow the items in :attr:`table`, and an item takes the place of its own entity.
+
+    Args:
+        knowledge_weight: The weight of the knowledge graph's own loss.
+    """
+
+    needs: ClassVar = (RELATES, IS)
+    likes_are_facts: ClassVar = False
+
+    knowledge_weight: NonNegativeFloat = 0.1
+    network_rate: PositiveFloat = 0.1
+
+    def build(self, sizes: Sizes) -> None:
+        self.table = nn.Parameter(self.initial_scale * torch.randn(sum(sizes[:3]), self.factors))
+        self.relations = 2 * (sizes.relations + 2)
+
+    def prepare(self, graph: HeteroData) -> None:
+        super().prepare(graph)
+        self.facts = Facts.among_all(graph, self.likes_are_facts)

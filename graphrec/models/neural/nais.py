@@ -1,0 +1,104 @@
+from typing import Annotated, ClassVar
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.models.base import State
+from graphrec.models.ranking import Objective, RankingModel
+from graphrec.ops import Adjacency, Rows, neighbour_sum
+
+_PAIRS_AT_ONCE = 1 << 13  # their hidden layer stays in the cache
+_HISTORY_AT_ONCE = 1 << 21
+
+
+class NAIS(RankingModel):
+    r"""Neural attentive item similarity (He et al., 2018).
+
+    .. math::
+        s_{ui} = b_i + \frac{\sum_j e^{g_{ij}} p_i^\top q_j}{(\sum_j e^{g_{ij}})^\beta}, \quad
+        g_{ij} = h^\top relu(W (p_i * q_j) + b)
+
+    The sums run over the user's likes other than ``i``. The network sees two items and no user, so
+    it runs once for each distinct pair of items.
+
+    Args:
+        hidden: The width of the attention's hidden layer.
+        smoothing: Beta.
+        history: In training, a longer history is sampled down to this many items, and its sums are
+            scaled back up. ``None`` takes it whole, at a cost quadratic in its length.
+    """
+
+    published: ClassVar = {
+        "objective": "logistic",
+        "negatives": 4,
+        "history": None,
+        "method": "adagrad",
+        "learning_rate": 0.01,
+        "batch_size": 256,
+    }
+
+    factors: PositiveInt = 32
+    hidden: PositiveInt = 16
+    smoothing: Annotated[float, Field(ge=0, le=1)] = 0.5
+    history: PositiveInt | None = 16
+    objective: Objective = "softmax"
+    negatives: PositiveInt = 4
+    learning_rate: PositiveFloat = 0.01
+
+    def build(self, sizes: Sizes) -> None:
+        self.target, self.past = (
+            nn.Parameter(0.01 * torch.randn(sizes.items, self.factors)) for _ in range(2)
+        )
+        self.bias = nn.Parameter(torch.zeros(sizes.items))
+        self.judge = nn.Sequential(
+            nn.Linear(self.factors, self.hidden), nn.ReLU(True), nn.Linear(self.hidden, 1, False)
+        )
+
+    def prepare(self, graph: HeteroData) -> None:
+        super().prepare(graph)
+        self.likes = Rows.from_pairs(*graph[RATES].edge_index, self.sizes.users)
+
+    def encode(self, graph: HeteroData) -> State:
+        return {"ptr": self.likes.ptr, "items": self.likes.columns}
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        liked = Rows(state["ptr"], state["items"]).select(users)
+        past, column = liked.columns.unique(return_inverse=True)
+        parts = past.split(max(1, _PAIRS_AT_ONCE // len(items)))
+        terms = torch.cat([self._terms(items, part[:, None]) for part in parts])
+        sums = Rows(liked.ptr, column).times(terms.flatten(1))
+        return self._finish(sums.view(len(users), len(items), 2), items)
+
+    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        users, items = torch.broadcast_tensors(users, items)
+        likes, flat = Rows(state["ptr"], state["items"]), (users.flatten(), items.flatten())
+        chunk = likes.lengths[flat[0]].cumsum(0) // _HISTORY_AT_ONCE
+        sizes = chunk.unique_consecutive(return_counts=True)[1].tolist()
+        parts = zip(*(end.split(sizes) for end in flat), strict=True)
+        sums = torch.cat([self._sums(likes, *part) for part in parts])
+        return self._finish(sums, flat[1]).view(users.shape)
+
+    def tile_shape(self) -> tuple[int, int]:
+        return 1 << 14, 128
+
+    def _sums(self, likes: Rows, users: Tensor, items: Tensor) -> Tensor:
+        liked = likes.select(users, most=self.history if self.training else None)
+        row, count = liked.owners(), self.sizes.items
+        pairs, source = (items[row] * count + liked.columns).unique(return_inverse=True)
+        terms = [self._terms(part // count, part % count) for part in pairs.split(_PAIRS_AT_ONCE)]
+        edges = Adjacency(torch.stack([source, row]), (len(pairs), len(users)))
+        sampled = likes.lengths[users] / liked.lengths.clamp(min=1)
+        return neighbour_sum(edges, torch.cat(terms)) * sampled[:, None]
+
+    def _terms(self, items: Tensor, past: Tensor) -> Tensor:
+        """What a pair of items adds to the numerator and to the denominator."""
+        product = embedding(items, self.target) * embedding(past, self.past)
+        weight = self.judge(product).squeeze(-1).clamp(max=20).exp() * (items != past)
+        return torch.stack([weight * product.sum(-1), weight], -1)
+
+    def _finish(self, sums: Tensor, items: Tensor) -> Tensor:
+        return sums[..., 0] / sums[..., 1].clamp(min=1e-9) ** self.smoothing + self.bias[items]

@@ -1,0 +1,173 @@
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import embedding, pad
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.data.timeline import Timeline
+from graphrec.models.base import State
+from graphrec.models.embedding import EmbeddingModel
+from graphrec.models.fallback import recent_counts, rescaled
+from graphrec.models.gradient import Batch
+from graphrec.models.temporal.trend import Trend
+from graphrec.models.timed import TemporalModel
+from graphrec.nn import DriftEncoder, NeighbourConv
+from graphrec.ops import Adjacency
+from graphrec.transforms import TimeWindows
+
+_BIN_SHARE = 0.05
+_NODES_AT_ONCE = 1 << 14
+
+
+class DriftLSTM(TemporalModel, EmbeddingModel):
+    r"""Long-term factors beside short-term interest, with an LSTM for users and one for items.
+
+    .. math:: s_{uit} = h_u^\top h_i + U_u^\top V_i + b_i
+
+    Each LSTM reads the bins strictly before the target's, and attends over the node's long-term
+    factors; see :class:`graphrec.nn.DriftEncoder`. A batch's targets are neighbours in time.
+
+    Args:
+        steps: The bins in a window. With none, only the long-term term is left.
+        user_days, item_days: The width of a bin. By default, the time in which the newest
+            twentieth of the events happened.
+        hidden: The width of the LSTMs.
+        input_width: A bin's input is a rating-weighted sum of embeddings this wide, as published.
+            With ``None`` it is the mean of the long-term factors and the number of events, and a
+            user's recent items also add straight to their factors.
+        trend: Whether :math:`b_i` follows the item's decaying counts, and is not one number.
+    """
+
+    attends: ClassVar = True
+    published: ClassVar = {
+        "factors": 15,
+        "hidden": 40,
+        "input_width": 10,
+        "user_days": 7.0,
+        "item_days": 7.0,
+        "trend": False,
+        "objective": "logistic",
+        "learning_rate": 0.001,
+        "network_rate": 1.0,
+        "regularization": 1e-4,
+        "weight_decay": 0.0,
+        "batch_size": 256,
+        "max_steps": None,
+    }
+
+    factors: PositiveInt = 32
+    steps: NonNegativeInt = 4
+    user_days: PositiveFloat | None = None
+    item_days: PositiveFloat | None = None
+    hidden: PositiveInt = 16
+    input_width: PositiveInt | None = None
+    trend: bool = True
+    temperature: None = None
+    popularity_weight: NonNegativeFloat = 0.0
+    initial_scale: PositiveFloat = 0.02
+    learning_rate: PositiveFloat = 0.01
+    network_rate: PositiveFloat = 0.5
+    regularization: NonNegativeFloat = 0.03
+    max_steps: PositiveInt | None = 24
+    wait: PositiveInt = 6
+
+    def build(self, sizes: Sizes) -> None:
+        super().build(sizes)
+        self.widths = nn.Buffer(torch.ones(2, dtype=torch.long))
+        if self.trend:
+            self.item_trend = Trend()
+        else:
+            self.bias = nn.Parameter(torch.zeros(sizes.items))
+        if self.input_width:
+            self.inputs = nn.Parameter(0.01 * torch.randn(len(self.table), self.input_width))
+        else:
+            self.carry = nn.Parameter(torch.ones(self.steps))
+        self.gather = NeighbourConv("sum" if self.input_width else "mean")
+        shape = (self.input_width or self.factors + 1, self.hidden, self.factors * self.attends)
+        self.encoders = nn.ModuleDict({side: DriftEncoder(*shape) for side in ("user", "item")})
+
+    def prepare(self, graph: HeteroData) -> None:
+        super().prepare(graph)
+        self.timeline, self.time = Timeline.of(graph), graph[RATES].time
+        for at, days in enumerate((self.user_days, self.item_days)):
+            usual = self.timeline.duration_of_newest(_BIN_SHARE)
+            self.widths[at] = usual if days is None else max(1, round(86_400 * days))
+
+    def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
+        shuffled = super().batches(graph, rng)
+        order = torch.cat(list(shuffled))
+        order = order[self._bin_starts(self.time[order]).argsort(stable=True)]
+        parts = order.tensor_split(len(shuffled))
+        return [parts[at] for at in torch.randperm(len(parts)).tolist()]
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        self.moment = int(self._bin_starts(self.time[batch.edges].min()))
+        bias = self._bias(self.timeline, self.moment)
+        # The trend answers for strangers, so it is fitted alone and the factors explain the rest.
+        self.batch_bias = bias.detach() if self.trend else bias
+        alone = bias.logsumexp(0) - bias[batch.items].mean() if self.trend else 0.0
+        return super().loss(graph, batch) + alone
+
+    def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
+        return self._vectors(self.timeline, self.moment, users, items, self.batch_bias)
+
+    def states_at(self, timeline: Timeline, moment: int) -> State:
+        users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
+        bias = self._bias(timeline, moment)
+        state = self._vectors(timeline, moment, users, items, bias)
+        if not self.trend:
+            counts = recent_counts(*timeline.before(moment)[1:3], len(items))
+            bias = rescaled(counts, len(users), lambda *pair: self.score(state, *pair))
+        return state | {"newcomer": bias}
+
+    def _bin_starts(self, time: Tensor) -> Tensor:
+        return time - (time - self.timeline.end) % self.widths.min()
+
+    def _bias(self, timeline: Timeline, moment: int) -> Tensor:
+        if not self.trend:
+            return self.popularity + self.bias
+        return self.item_trend(timeline, moment, int(self.widths[1]), self.sizes.items)
+
+    def _vectors(
+        self, timeline: Timeline, moment: int, users: Tensor, items: Tensor, bias: Tensor
+    ) -> State:
+        state = {}
+        sides = zip(
+            ("user", "item"), (users, items), self.look_up(self.table, users, items), strict=True
+        )
+        for side, nodes, long_term in sides:
+            state[side] = long_term
+            if self.steps:
+                bins = self._bins(timeline, moment, side, nodes)
+                parts = zip(
+                    bins.split(_NODES_AT_ONCE), long_term.split(_NODES_AT_ONCE), strict=True
+                )
+                short_term = torch.cat([self.encoders[side](*part) for part in parts])
+                if side == "user" and not self.input_width:
+                    long_term = long_term + (bins[..., :-1] * self.carry[:, None]).sum(1)
+                state[side] = torch.cat([long_term, short_term], 1)
+        return {
+            "user": pad(state["user"], (0, 1), value=1.0),
+            "item": torch.cat([state["item"], bias[items, None]], 1),
+        }
+
+    def _bins(self, timeline: Timeline, moment: int, side: str, nodes: Tensor) -> Tensor:
+        """``[nodes, steps, width]``, by message passing over the window's edges into ``nodes``."""
+        windows = TimeWindows(*self.widths.tolist(), self.steps)
+        (source, target), step, rating = windows.window(timeline, moment, side)
+        row = torch.searchsorted(nodes, target.contiguous()).clamp(max=len(nodes) - 1)
+        slot, wanted = row * self.steps + step, nodes[row] == target
+        slots, known = len(nodes) * self.steps, wanted & (source >= 0)
+        senders, sender = source[known].unique(return_inverse=True)
+        edges = Adjacency(torch.stack([sender, slot[known]]), (len(senders), slots))
+        rows = senders + self.sizes.users * (side == "user")
+        if self.input_width:
+            heard = self.gather((embedding(rows, self.inputs), None), edges, rating[known])
+        else:
+            counts = slot[wanted].bincount(minlength=slots).log1p()[:, None]
+            heard = torch.cat([self.gather((embedding(rows, self.table), None), edges), counts], 1)
+        return heard.view(len(nodes), self.steps, -1)

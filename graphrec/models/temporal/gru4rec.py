@@ -1,0 +1,126 @@
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import dropout, embedding
+from torch.nn.utils.rnn import PackedSequence
+from torch_geometric.data import HeteroData
+
+from graphrec.data import RATES, Sizes
+from graphrec.data.timeline import Timeline
+from graphrec.models.base import Share, State
+from graphrec.models.fallback import recent_counts, rescaled
+from graphrec.models.gradient import Batch, GradientModel
+from graphrec.models.timed import TemporalModel
+from graphrec.nn import bpr_loss, shared_softmax_loss
+from graphrec.ops import Rows
+from graphrec.ops.rows import pointers
+
+_USERS_AT_ONCE = 4096
+
+
+class GRU4Rec(TemporalModel, GradientModel):
+    """A GRU over a user's items scores their next one (Hidasi et al., 2016).
+
+    One pass over a sequence predicts every item in it. The negatives are the batch's other targets.
+
+    Args:
+        hidden: The width of the GRU.
+        length: The most items in a sequence. Longer histories are cut into several.
+        pairwise: BPR, as published, in place of a softmax.
+        negatives: The most distinct targets of a batch that serve as negatives.
+        dropout: The share of the input that is dropped.
+    """
+
+    published: ClassVar = {
+        "pairwise": True,
+        "hidden": 100,
+        "negatives": 50,
+        "method": "adagrad",
+        "learning_rate": 0.05,
+    }
+
+    factors: PositiveInt = 64
+    hidden: PositiveInt = 128
+    length: PositiveInt = 50
+    pairwise: bool = False
+    negatives: PositiveInt = 1024
+    dropout: Share = 0.3
+    learning_rate: PositiveFloat = 0.005
+
+    def build(self, sizes: Sizes) -> None:
+        # The last row begins a history.
+        self.item = nn.Parameter(0.05 * torch.randn(sizes.items + 1, self.factors))
+        self.reader = nn.GRU(self.factors, self.hidden)
+        self.output = nn.Linear(self.hidden, self.factors)
+
+    def prepare(self, graph: HeteroData) -> None:
+        (user, item), time = graph[RATES].edge_index, graph[RATES].time
+        order = torch.randperm(len(user), device=user.device)  # simultaneous events have no order
+        order = order[time[order].argsort(stable=True)]
+        order = order[user[order].argsort(stable=True)]
+        place = (
+            torch.arange(len(order), device=user.device)
+            - pointers(user, self.sizes.users)[user[order]]
+        )
+        self.previous, self.place = torch.empty_like(user), torch.empty_like(user)
+        self.previous[order] = item[order].roll(1).where(place > 0, self.sizes.items)
+        self.place[order] = place % self.length
+        self.sequences = Rows(_pointers_of(self.place[order]), order)
+        self.frequency = item.bincount(minlength=self.sizes.items) / len(item)
+
+    def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
+        order = torch.randperm(len(self.sequences.lengths), generator=rng, device=rng.device)
+        parts = order.tensor_split(min(len(order), len(super().batches(graph, rng))))
+        return [self.sequences.select(part).columns for part in parts]
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        user = self._read(Rows(_pointers_of(self.place[batch.edges]), self.previous[batch.edges]))
+        items = batch.items.unique()
+        others = items[torch.randperm(len(items), device=items.device)[: self.negatives]]
+        liked, other = embedding(torch.cat([batch.items, others]), self.item).split(
+            [len(user), len(others)]
+        )
+        positive, logits = (user * liked).sum(1), user @ other.T
+        if self.pairwise:
+            return bpr_loss(positive, logits)
+        # Popular items are in more batches, which the softmax corrects for.
+        expected = -torch.expm1(-len(user) * self.frequency[others]) * len(others) / len(items)
+        return shared_softmax_loss(positive, logits, torch.arange(len(user)), expected)
+
+    def states_at(self, timeline: Timeline, moment: int) -> State:
+        past, (users, items) = timeline.before(moment), self.sizes[:2]
+        known, everyone = past.select(past.user >= 0), torch.arange(users, device=self.device)
+        user, order = torch.cat([everyone, known.user]).sort(stable=True)
+        item = torch.cat([torch.full_like(everyone, items), known.item])[order]
+        is_recent = (
+            pointers(user, users)[user + 1] - torch.arange(len(user), device=self.device)
+            <= self.length
+        )
+        recent = Rows(pointers(user[is_recent], users), item[is_recent])
+        parts = (recent.select(part) for part in everyone.split(_USERS_AT_ONCE))
+        state = {
+            "user": torch.cat([self._read(part)[part.ptr[1:] - 1] for part in parts]),
+            "item": self.item[:-1],
+        }
+        counts = recent_counts(past.item, past.time, items)
+        return state | {"newcomer": rescaled(counts, users, lambda *pair: self.score(state, *pair))}
+
+    def _read(self, sequences: Rows) -> Tensor:
+        """The user's vector after each entry. Packing by hand leaves no padding to compute."""
+        owner = sequences.owners()
+        place = torch.arange(len(owner), device=owner.device) - sequences.ptr[owner]
+        longest_first = sequences.lengths[owner].argsort(descending=True, stable=True)
+        packed = longest_first[place[longest_first].argsort(stable=True)]
+        inputs = dropout(
+            embedding(sequences.columns[packed], self.item), self.dropout, self.training
+        )
+        outputs = self.reader(PackedSequence(inputs, place.bincount().cpu()))[0].data
+        return embedding(packed.argsort(), self.output(outputs))
+
+
+def _pointers_of(place: Tensor) -> Tensor:
+    """Of consecutive sequences, given each entry's place in its own."""
+    return torch.cat([(place == 0).nonzero().flatten(), place.new_tensor([len(place)])])

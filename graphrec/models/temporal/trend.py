@@ -1,0 +1,22 @@
+import torch
+from torch import Tensor, nn
+
+from graphrec.data.timeline import Timeline
+
+_HALF_LIVES = (0.1, 0.4, 1.6, 6.4, 1e6)  # in bins
+
+
+class Trend(nn.Module):
+    """The log of an item's share of the next events, from its past ones at several half-lives."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        count = len(_HALF_LIVES)
+        self.slopes = nn.Parameter(torch.full((count,), 1 / count))
+        self.bend = nn.Sequential(nn.Linear(count, 8), nn.Tanh(), nn.Linear(8, 1, bias=False))
+        nn.init.zeros_(self.bend[-1].weight)
+
+    def forward(self, timeline: Timeline, moment: int, width: int, items: int) -> Tensor:
+        counts = [timeline.decayed_counts(moment, width * bins, items) for bins in _HALF_LIVES]
+        features = (torch.stack(counts, 1) + 0.3).log()
+        return features @ self.slopes + self.bend(features).flatten()
