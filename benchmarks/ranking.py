@@ -1,6 +1,6 @@
 """The ranking baselines: their accuracy, and their time beside tuned implicit and Cornac."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import product
 from typing import Any
@@ -17,7 +17,7 @@ from graphrec.data import RATES
 from graphrec.evaluation.metrics import ndcg
 from graphrec.ops import Rows, top_k_dot
 
-BASELINES = (models.ItemPop, models.BPRMF, models.IALS, models.EALS, models.EASE, models.LightGCN)
+ALWAYS = ("ItemPop()", "EASE()", "LightGCN()")
 
 
 @cache
@@ -38,13 +38,37 @@ def fit_and_test(
     return graphrec.evaluate(recommender, test, metrics=metrics) | {"seconds": seconds}
 
 
+def comparison(
+    run: Run,
+    load: Callable[[str], Sequence[HeteroData]],
+    cells: Iterable[tuple[str, str, int]],
+    metrics: Sequence[str],
+) -> pd.DataFrame:
+    """For each data set, model as Python and number of seeds, the mean over the seeds."""
+    rows = [
+        run.cell(
+            lambda d=data, m=model, s=seed: fit_and_test(model_of(m), load(d), metrics, s),
+            data=data,
+            model=model,
+            seed=seed,
+        )
+        for data, model, seeds in cells
+        for seed in range(seeds)
+    ]
+    table = pd.DataFrame(rows).groupby(["data", "model"], sort=False)
+    return table[[*metrics, "seconds"]].mean().reset_index()
+
+
+def model_of(expression: str) -> models.Model:
+    """A table's label, such as ``MAGN.paper()``, is the code that makes its model."""
+    return eval(expression, vars(models))
+
+
 def accuracy(run: Run) -> pd.DataFrame:
     metrics = ["recall@10", "ndcg@10", "recall@20", "ndcg@20"]
     sets = ["Delicious", "LastFMCGAT"] + ([] if run.quick else ["CiaoEATNN", "LastFM"])
-    return pd.DataFrame(
-        run.cell(partial(fit_and_test, cls(), parts(data), metrics), data=data, model=cls.__name__)
-        for data, cls in product(sets, BASELINES)
-    )
+    cells = product(sets, [*ALWAYS, "BPRMF()", "IALS()", "EALS()"], [1])
+    return comparison(run, parts, cells, metrics)
 
 
 def _peer(fit: Callable[..., Fitted], data: str, epochs: int, **settings: Any) -> dict[str, float]:

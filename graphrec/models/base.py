@@ -86,6 +86,7 @@ class Model(_Settings):
     needs: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it cannot do without
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
     needs_time: ClassVar[bool] = False
+    pair_cost: ClassVar[int] = 40  # the time to score a pair, in dot products
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
 
     epochs: PositiveInt = 1
@@ -173,6 +174,8 @@ class Model(_Settings):
 
 class DotProductModel(Model):
     """A model whose :meth:`encode` gives ``"user"`` and ``"item"`` vectors to multiply."""
+
+    pair_cost: ClassVar[int] = 1
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         return embedding(users, state["user"]) @ embedding(items, state["item"]).T

@@ -15,8 +15,14 @@ from graphrec.models.ranking import Objective, RankingModel
 from graphrec.nn import shared_softmax_loss
 from graphrec.ops import Adjacency
 
-# The settings of a model that scores by bare dot products, as most were published.
-PLAIN_DOT: dict[str, Any] = {"temperature": None, "popularity_weight": 0.0, "max_steps": None}
+# The settings of a model that scores by bare dot products and takes plain steps, as published.
+PLAIN_DOT: dict[str, Any] = {
+    "temperature": None,
+    "popularity_weight": 0.0,
+    "max_steps": None,
+    "network_rate": 1.0,
+    "averaging": 0.0,
+}
 
 
 def both_ways(graph: HeteroData) -> Adjacency:

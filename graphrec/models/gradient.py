@@ -72,6 +72,16 @@ class GradientModel(Model):
         steps = -(-len(order) // self.batch_size)
         return order.tensor_split(min(steps, self.max_steps or steps))
 
+    def prior_loss(self, graph: HeteroData, weight: float) -> Tensor | float:
+        """``weight`` times the squares of the model's own tables, against the summed loss.
+
+        Unlike a penalty for each interaction, it shrinks most the nodes with the least evidence.
+        """
+        if not weight:
+            return 0.0
+        squares = sum(table.flatten() @ table.flatten() for table in self.parameters(recurse=False))
+        return weight * squares / graph[RATES].num_edges
+
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         """The loss of a batch, as a mean over its interactions."""
         raise NotImplementedError

@@ -14,7 +14,8 @@ from graphrec.evaluation.rating import RatingProtocol
 from graphrec.models import Model, State
 from graphrec.serving import Catalogue, Scorer
 
-_MOST_VALIDATION_USERS = 10_000
+# Validation ranks for a fixed sample of users, as many as this many dot products allow.
+_VALIDATION_BUDGET, _FEWEST_USERS, _MOST_USERS = 10**9, 1000, 10_000
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ class Problem:
         if task == "rating":
             return cls(task, graph, Validation("rmse", RatingProtocol(catalogue, valid, ["rmse"])))
         likes = select_likes(valid, min_rating)
-        protocol = RankingProtocol(
-            catalogue, likes, [("ndcg", 10)], most_users=_MOST_VALIDATION_USERS
-        )
+        affordable = _VALIDATION_BUDGET // (model.pair_cost * graph["item"].num_nodes)
+        users = min(max(affordable, _FEWEST_USERS), _MOST_USERS)
+        protocol = RankingProtocol(catalogue, likes, [("ndcg", 10)], most_users=users)
         return cls(task, graph, Validation("ndcg@10", protocol))
 
     @torch.no_grad()

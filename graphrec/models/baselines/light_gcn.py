@@ -3,6 +3,7 @@ from typing import ClassVar
 import torch
 from pydantic import NonNegativeInt
 from torch import Tensor
+from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import Sizes
@@ -21,6 +22,8 @@ class LightGCN(EmbeddingModel):
     Args:
         layers: The steps of propagation.
         edge_dropout: The share of the likes that carry no message in a training step.
+        own_embedding: Whether a user has an embedding. Without one they are only what they liked,
+            and cannot learn their training likes by heart.
     """
 
     published: ClassVar = PLAIN_DOT | {
@@ -34,6 +37,7 @@ class LightGCN(EmbeddingModel):
 
     layers: NonNegativeInt = 3
     edge_dropout: Share = 0.0
+    own_embedding: bool = True
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -45,11 +49,15 @@ class LightGCN(EmbeddingModel):
 
     def nodes(self, batch: Batch | None) -> Tensor:
         """The smoothed table."""
+        if not self.layers:
+            return self.table
         edges = self.edges
         if batch is not None and self.edge_dropout:
             keep = torch.rand(len(edges) // 2, device=self.device) >= self.edge_dropout
             edges = edges.select(keep.repeat(2))
-        return self.smooth(self.table, edges) if self.layers else self.table
+        if self.own_embedding:
+            return self.smooth(self.table, edges)
+        return self.smooth(pad(self.table[self.sizes.users :], (0, 0, self.sizes.users, 0)), edges)
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
         return self.look_up(self.nodes(batch), users, items)

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize, softplus
+from torch.nn.functional import embedding, softplus
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, Sizes, edges
@@ -60,8 +60,8 @@ class ItemContext(nn.Module):
         return self.merge(torch.cat([self._rows(entities, self.head[items]), summary], 1)).tanh()
 
     def surroundings(self, entities: Tensor) -> Tensor:
-        """The direction of the mean of all of each item's neighbours."""
-        return normalize(self.average((entities, None), self.around))
+        """The mean of all of each item's neighbours."""
+        return self.average((entities, None), self.around)
 
     def loss(self, entities: Tensor, count: int) -> Tensor:
         """In ``count`` triples, a head should be nearer its tail than a random entity."""

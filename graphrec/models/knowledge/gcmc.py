@@ -20,9 +20,8 @@ PUBLISHED = PLAIN_DOT | {
     "objective": "logistic",
     "hide_targets": False,
     "edge_dropout": 0.0,
+    "shrinkage": 0.0,
     "learning_rate": 0.01,
-    "network_rate": 1.0,
-    "weight_decay": 0.0,
 }
 
 
@@ -47,7 +46,8 @@ class GCMC(EmbeddingModel):
         hide_targets: Whether the edges being predicted carry no message.
         edge_dropout: The share of the other edges that carry none in a training step.
         node_dropout: The share of the nodes that send nothing.
-        dropout: The share of features dropped after the encoder.
+        dropout: The share of features dropped before the published encoder's dense layer.
+        shrinkage: For ratings, the weight of each node's squared norms against the summed loss.
     """
 
     tasks: ClassVar = ("ranking", "rating")
@@ -64,16 +64,18 @@ class GCMC(EmbeddingModel):
     attends: ClassVar = False
 
     linear: bool = True
-    layers: PositiveInt = 2
+    layers: PositiveInt = 3
     hidden: PositiveInt = 100
     ordinal: bool = True
     bases: PositiveInt = 2
     hide_targets: bool = True
-    edge_dropout: Share = 0.2
+    edge_dropout: Share = 0.3
     node_dropout: Share = 0.0
     dropout: Share = 0.0
-    network_rate: PositiveFloat = 0.1
-    weight_decay: NonNegativeFloat = 0.0
+    shrinkage: NonNegativeFloat = 12.0
+    network_rate: PositiveFloat = 0.25
+    averaging: Share = 0.98
+    wait: PositiveInt = 5
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -98,6 +100,12 @@ class GCMC(EmbeddingModel):
                 }
             )
             self.level_values = nn.Buffer(torch.zeros(self.levels))
+            self.level_offsets = nn.Buffer(torch.zeros(self.levels))
+            if self.linear:  # the first basis raises the rating, the second spreads it, and so on
+                powers = (
+                    torch.linspace(-1, 1, self.levels) ** torch.arange(1, self.bases + 1)[:, None]
+                )
+                self.decoder["mix"].data = powers - powers.mean(1, keepdim=True)
 
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
@@ -105,6 +113,8 @@ class GCMC(EmbeddingModel):
         self.level = torch.zeros_like(self.rated.source)
         if self.task == "rating":
             self.level, self.level_values = rating_levels(graph[RATES].rating)
+            if self.linear:  # shrinking then leads to the usual ratings, and not to uniform ones
+                self.level_offsets = self.level.bincount().log()
         self.channels = RatingConv.channels(self.rated, self.level, self.levels)
 
     def inputs(self) -> Tensor:
@@ -130,10 +140,7 @@ class GCMC(EmbeddingModel):
                 sent = sent + self._level_weights()
             latest = self._hear(sent, keep).sum(1)
             total = total + latest
-        user, item = self.look_up(total, users, items)
-        return dropout(user, self.dropout, self.training), dropout(
-            item, self.dropout, self.training
-        )
+        return self.look_up(total, users, items)
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
         if self.task == "ranking":
@@ -146,8 +153,8 @@ class GCMC(EmbeddingModel):
             return super().loss(graph, batch)
         (users, row), (items, column) = (e.unique(return_inverse=True) for e in batch[1:3])
         products = self.products(self.states(users, items, batch), row, column)
-        logits = self.decoder["mix"].T @ products
-        return cross_entropy(logits[None], self.level[None, batch.edges])
+        loss = cross_entropy(self._logits(products)[None], self.level[None, batch.edges])
+        return loss + self.prior_loss(graph, self.shrinkage)
 
     def user_vectors(self, state: State, users: Tensor) -> Tensor:
         """``[..., bases, width]``, with one basis for ranking."""
@@ -161,8 +168,7 @@ class GCMC(EmbeddingModel):
         products = self.products(state, users, items)
         if self.task == "ranking":
             return products[0]
-        chances = torch.tensordot(self.decoder["mix"].T, products, 1).softmax(0)
-        return torch.tensordot(self.level_values, chances, 1)
+        return torch.tensordot(self.level_values, self._logits(products).softmax(0), 1)
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         return self.score_pairs(state, users[:, None], items[None])
@@ -176,6 +182,11 @@ class GCMC(EmbeddingModel):
         if self.task == "ranking" and state.keys() == {"user", "item"}:
             return super().top(state, users, k, exclude, demote)
         return Model.top(self, state, users, k, exclude, demote)
+
+    def _logits(self, products: Tensor) -> Tensor:
+        """``[levels, ...]``."""
+        logits = torch.tensordot(self.decoder["mix"].T, products, 1)
+        return logits + self.level_offsets.view(-1, *[1] * (logits.dim() - 1))
 
     def _level_weights(self) -> Tensor:
         return self.by_level.cumsum(1) if self.ordinal else self.by_level

@@ -34,6 +34,8 @@ class KGCMC(GCMC):
         gamma: The weight of a step that stays near; see :class:`graphrec.samplers.BiasedWalk`.
         knowledge_weight: The weight of the knowledge graph's own loss (lambda).
         local, non_local: Whether each context is used.
+        surroundings_weight, context_weight: With ``linear``, the lengths of that mean and of the
+            two contexts. They are fixed, because learnt ones grow until the likes are memorised.
         cold_share: With ``linear``, the share of items that a training step presents as new.
     """
 
@@ -47,6 +49,7 @@ class KGCMC(GCMC):
         "regularization": 1e-4,
     }
     attends: ClassVar = True
+    pair_cost: ClassVar = 15
 
     neighbours: PositiveInt = 4
     walks: PositiveInt = 15
@@ -55,6 +58,8 @@ class KGCMC(GCMC):
     knowledge_weight: NonNegativeFloat = 1e-4
     local: bool = True
     non_local: bool = True
+    surroundings_weight: NonNegativeFloat = 1.0
+    context_weight: NonNegativeFloat = 0.1
     cold_share: Share = 0.1
 
     def build(self, sizes: Sizes) -> None:
@@ -68,9 +73,7 @@ class KGCMC(GCMC):
         )
         walk = BiasedWalk(self.walks, self.walk_steps + 1, self.gamma)
         self.context = ItemContext(sizes, self.factors, self.neighbours, walk)
-        if self.linear:  # of the surroundings, the non-local context and the local one
-            self.strength = nn.Parameter(torch.tensor([0.5, 0.1, 0.1]))
-        else:
+        if not self.linear:
             self.context_dense = nn.Linear(self.factors, self.factors, bias=False)
 
     def prepare(self, graph: HeteroData) -> None:
@@ -81,7 +84,11 @@ class KGCMC(GCMC):
     def inputs(self) -> Tensor:
         if not self.sizes.entities:
             return self.table
-        self.surroundings = self.strength[0] * self.context.surroundings(self.entities)
+        mean = self.context.surroundings(self.entities)
+        # A cosine needs only its direction. For ratings, shrinkage must be able to shorten it.
+        self.surroundings = self.surroundings_weight * (
+            normalize(mean) if self.task == "ranking" else mean
+        )
         user, item = self.table.split(self.sizes[:2])
         return torch.cat([user, item * (self.rated.degree > 0)[:, None] + self.surroundings])
 
@@ -97,7 +104,7 @@ class KGCMC(GCMC):
             return user, item
         far = self._settled(self.context.non_local(self.entities, items))
         far = (1 - self.context.gate.sigmoid()) * far
-        return user, item + (self.strength[1] * far if self.linear else self.context_dense(far))
+        return user, item + (self.context_weight * far if self.linear else self.context_dense(far))
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
         state = super().states(users, items, batch)
@@ -105,7 +112,7 @@ class KGCMC(GCMC):
             return state
         keys, values = self.context.local(self.entities, items)
         if self.linear:
-            values = self.strength[2] * self.context.gate.sigmoid() * self._settled(values)
+            values = self.context_weight * self.context.gate.sigmoid() * self._settled(values)
         query = self.context.query(embedding(users, self.table)).relu()
         return state | {"query": query, "keys": keys.flatten(1), "values": values.flatten(1)}
 
@@ -137,4 +144,4 @@ class KGCMC(GCMC):
         return super().tile_shape() if self.linear else (32, 256)
 
     def _settled(self, context: Tensor) -> Tensor:
-        return normalize(dropout(context, self.dropout, self.training), dim=-1)
+        return normalize(dropout(context, self.dropout, self.training and not self.linear), dim=-1)

@@ -28,6 +28,7 @@ class RippleNet(JointModel):
         memory: The triples in each.
     """
 
+    pair_cost: ClassVar = 100
     published: ClassVar = PLAIN_DOT | {
         "objective": "logistic",
         "negatives": 1,

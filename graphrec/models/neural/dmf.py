@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 import torch
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
@@ -31,10 +31,13 @@ class DMF(EmbeddingModel):
         "learning_rate": 1e-4,
         "batch_size": 256,
         "max_steps": None,
+        "network_rate": 1.0,
     }
 
     factors: PositiveInt = 128
     output_width: PositiveInt = 64
+    learning_rate: PositiveFloat = 0.01
+    network_rate: PositiveFloat = 0.1
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)

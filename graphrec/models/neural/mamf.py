@@ -1,10 +1,11 @@
 from typing import Annotated, ClassVar, Literal
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graphrec.data import Sizes
+from graphrec.models.base import Share
 from graphrec.models.baselines.light_gcn import LightGCN
 from graphrec.models.embedding import PLAIN_DOT
 from graphrec.models.gradient import Batch
@@ -36,13 +37,16 @@ class MAMF(LightGCN):
         "widths": (512, 256, 128),
         "objective": "logistic",
         "negatives": 4,
-        "initial_scale": 0.01,
+        "factors": 128,
+        "initial_scale": 0.03,
         "learning_rate": 1e-4,
-        "batch_size": 256,
+        "batch_size": 52,  # likes, which with their negatives make the 256 rows of a batch
         "epochs": 20,
     }
 
     widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (64, 32, 16)
+    network_rate: PositiveFloat = 0.03
+    averaging: Share = 0.98
     gate: Literal["scaled", "literal"] = "scaled"
 
     def build(self, sizes: Sizes) -> None:

@@ -1,8 +1,9 @@
 from typing import ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from graphrec.data import Sizes
+from graphrec.models.base import Share
 from graphrec.models.embedding import PLAIN_DOT
 from graphrec.models.social.friends import FriendModel
 from graphrec.nn import GatedAttentionConv
@@ -33,6 +34,14 @@ class MAGN(FriendModel):
         "batch_size": 256,
     }
 
+    factors: PositiveInt = 128
+    layers: NonNegativeInt = 2
+    edge_dropout: Share = 0.6
+    own_embedding: bool = False
+    popularity_weight: NonNegativeFloat = 0.5
+    shared_negatives: PositiveInt | None = 1024
+    network_rate: PositiveFloat = 0.25
+    averaging: Share = 0.98
     heads: PositiveInt = 4
     slices: PositiveInt = 8
     attention: Literal["user", "none", "self"] = "user"

@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graphrec.data import Sizes
@@ -31,6 +31,7 @@ class SAMN(FriendModel):
 
     layers: NonNegativeInt = 0
     slices: PositiveInt = 8
+    network_rate: PositiveFloat = 0.1
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)

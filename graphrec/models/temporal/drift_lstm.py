@@ -1,15 +1,16 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import embedding, one_hot
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.data.timeline import Timeline
-from graphrec.models.base import State
+from graphrec.models.base import Share, State
 from graphrec.models.embedding import EmbeddingModel
 from graphrec.models.fallback import recent_counts, rescaled
 from graphrec.models.gradient import Batch
@@ -40,6 +41,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
             With ``None`` it is the mean of the long-term factors and the number of events, and a
             user's recent items also add straight to their factors.
         trend: Whether :math:`b_i` follows the item's decaying counts, and is not one number.
+        shrinkage: The weight of each node's squared norm against the summed loss.
     """
 
     attends: ClassVar = True
@@ -54,7 +56,8 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         "learning_rate": 0.001,
         "network_rate": 1.0,
         "regularization": 1e-4,
-        "weight_decay": 0.0,
+        "shrinkage": 0.0,
+        "averaging": 0.0,
         "batch_size": 256,
         "max_steps": None,
     }
@@ -71,7 +74,8 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     initial_scale: PositiveFloat = 0.02
     learning_rate: PositiveFloat = 0.01
     network_rate: PositiveFloat = 0.5
-    regularization: NonNegativeFloat = 0.03
+    shrinkage: NonNegativeFloat = 5.0
+    averaging: Share = 0.95
     max_steps: PositiveInt | None = 24
     wait: PositiveInt = 6
 
@@ -109,8 +113,9 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         bias = self._bias(self.timeline, self.moment)
         # The trend answers for strangers, so it is fitted alone and the factors explain the rest.
         self.batch_bias = bias.detach() if self.trend else bias
-        alone = bias.logsumexp(0) - bias[batch.items].mean() if self.trend else 0.0
-        return super().loss(graph, batch) + alone
+        kind = self._returning(self.timeline, self.moment)[batch.users].long()
+        alone = -bias.log_softmax(0)[batch.items, kind].mean() if self.trend else 0.0
+        return super().loss(graph, batch) + alone + self.prior_loss(graph, self.shrinkage)
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
         return self._vectors(self.timeline, self.moment, users, items, self.batch_bias)
@@ -119,17 +124,21 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
         bias = self._bias(timeline, moment)
         state = self._vectors(timeline, moment, users, items, bias)
-        if not self.trend:
-            counts = recent_counts(*timeline.before(moment)[1:3], len(items))
-            bias = rescaled(counts, len(users), lambda *pair: self.score(state, *pair))
-        return state | {"newcomer": bias}
+        if self.trend:
+            return state | {"newcomer": bias[:, 0].contiguous()}
+        counts = recent_counts(*timeline.before(moment)[1:3], len(items))
+        return state | {"newcomer": rescaled(counts, len(users), partial(self.score, state))}
 
     def _bin_starts(self, time: Tensor) -> Tensor:
         return time - (time - self.timeline.end) % self.widths.min()
 
+    def _returning(self, timeline: Timeline, moment: int) -> Tensor:
+        return (timeline.before(moment).user + 1).bincount(minlength=self.sizes.users + 1)[1:] > 0
+
     def _bias(self, timeline: Timeline, moment: int) -> Tensor:
+        """``[items, 2]``: for a user with no past, and for one with some."""
         if not self.trend:
-            return self.popularity + self.bias
+            return (self.popularity + self.bias)[:, None].expand(-1, 2)
         return self.item_trend(timeline, moment, int(self.widths[1]), self.sizes.items)
 
     def _vectors(
@@ -150,9 +159,10 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
                 if side == "user" and not self.input_width:
                     long_term = long_term + (bins[..., :-1] * self.carry[:, None]).sum(1)
                 state[side] = torch.cat([long_term, short_term], 1)
+        kind = one_hot(self._returning(timeline, moment)[users].long(), 2)
         return {
-            "user": pad(state["user"], (0, 1), value=1.0),
-            "item": torch.cat([state["item"], bias[items, None]], 1),
+            "user": torch.cat([state["user"], kind], 1),
+            "item": torch.cat([state["item"], bias[items]], 1),
         }
 
     def _bins(self, timeline: Timeline, moment: int, side: str, nodes: Tensor) -> Tensor:
