@@ -13,7 +13,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.ranking import ALWAYS, comparison, model_of
-from benchmarks.runner import Run, main, race, run_python, timed
+from benchmarks.runner import Run, main, race, run_old_peer, run_python, timed
 from graphrec import datasets
 from graphrec.data import IS, RATES, RELATES
 from graphrec.data.events import select_events
@@ -120,13 +120,13 @@ def published(run: Run) -> pd.DataFrame:
 
 def speed(run: Run) -> pd.DataFrame:
     def walks(data: str) -> dict[str, float]:
-        from benchmarks.peers.pecanpy import node2vec
-
         graph, walk = getattr(datasets, data)()[0], BiasedWalk()
-        theirs = node2vec(graph[RELATES].edge_index, walk)
-        seconds = race([partial(walk, graph), *theirs.values()], rounds=2)
-        named = dict(zip(["ours s", *theirs], seconds, strict=True))
-        return named | {"ratio": min(seconds[1:]) / seconds[0]}
+        settings = walk.walks, walk.length - 1, walk.gamma / (1 - walk.gamma)
+        with TemporaryDirectory() as folder:
+            np.save(f"{folder}/edges.npy", graph[RELATES].edge_index.numpy())
+            theirs = run_old_peer("pecanpy_walks.py", f"{folder}/edges.npy", *settings)
+        (ours,) = race([partial(walk, graph)])
+        return {"ours s": ours, **theirs, "ratio": min(theirs.values()) / ours}
 
     def serve() -> dict[str, float]:
         with TemporaryDirectory() as folder:

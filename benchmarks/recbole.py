@@ -1,20 +1,13 @@
-"""An epoch and a full evaluation on ML-100K, beside RecBole at its default sizes and batch.
-
-Set RECBOLE_PYTHON to the Python described in peers/recbole_epoch.py.
-"""
+"""An epoch and a full evaluation on ML-100K, beside RecBole at its default sizes and batch."""
 
 import json
-import os
-import subprocess
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 import graphrec
-from benchmarks.runner import Run, main, race
+from benchmarks.runner import Run, main, race, run_old_peer
 from graphrec import models
 from graphrec.data import RATES
 from graphrec.datasets import MovieLens100K, MovieLens100KKG
@@ -49,10 +42,7 @@ PAIRS: dict[str, tuple[dict[str, Any], int, models.Model]] = {
 
 def _measure(name: str) -> dict[str, float]:
     settings, epochs, model = PAIRS[name]
-    script = Path(__file__).parent / "peers" / "recbole_epoch.py"
-    command = [os.environ["RECBOLE_PYTHON"], "-I", script, name, str(epochs), json.dumps(settings)]
-    with TemporaryDirectory() as folder:  # it writes logs where it runs
-        theirs = json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
+    theirs = run_old_peer("recbole_epoch.py", name, epochs, json.dumps(settings))
 
     sources = MovieLens100KKG()
     tables = {table: sources.find(pattern) for table, pattern in sources.tables.items()}

@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
@@ -114,6 +116,17 @@ def run_python(*arguments: str, env: Mapping[str, str] | None = None) -> dict[st
     output, seconds = timed(lambda: subprocess.check_output(command, text=True, env=env))
     *lines, kilobytes = output.splitlines()
     return {"output": "\n".join(lines), "seconds": seconds, "peak_gb": int(kilobytes) * 1024 / 1e9}
+
+
+def run_old_peer(script: str, *arguments: object) -> dict[str, float]:
+    """The figures of a script in ``peers/``, under the Python that OLD_PEERS_PYTHON names.
+
+    RecBole and PecanPy need NumPy 1, and so an environment of their own.
+    """
+    path = Path(__file__).parent / "peers" / script
+    command = [os.environ["OLD_PEERS_PYTHON"], "-I", str(path), *map(str, arguments)]
+    with TemporaryDirectory() as folder:  # RecBole writes logs where it runs
+        return json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
 
 
 def _machine() -> str:

@@ -1,8 +1,4 @@
-"""Times one RecBole model on the ML-100K that it ships. It needs a Python of its own, with::
-
-    pip install recbole==1.2.1 'numpy<2' 'pandas<3' 'scipy<1.13' 'setuptools<80' pyarrow==17 \\
-        kmeans_pytorch
-"""
+"""Times one RecBole model on the ML-100K that it ships."""
 
 import json
 import sys

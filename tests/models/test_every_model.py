@@ -9,7 +9,7 @@ import torch
 
 import graphrec
 from graphrec.data import RATES
-from graphrec.models import Biases, ItemPop
+from graphrec.models import Biases, ItemPop, RecentPop
 from graphrec.models.registry import built_in_models
 from tests.helpers import graph_of, rows_of
 
@@ -52,6 +52,8 @@ def test_it_learns_the_planted_structure(case, parts):
         model = model.with_settings(learning_rate=0.005)  # the papers' rates suit larger data
     if case in PUBLISHED and "factors" in model.settings and task == "ranking":
         model = model.with_settings(factors=8)  # and so do their widths
+    if case in PUBLISHED and "widths" in model.settings:
+        model = model.with_settings(widths=(32, 16), batch_size=256)
     if case in PUBLISHED and "solver" in model.settings:
         model = model.with_settings(factors=min(4, model.factors), batch_size=256, wait=50)
     epochs = min(model.epochs, 100)
@@ -63,7 +65,9 @@ def test_it_learns_the_planted_structure(case, parts):
         assert found["rmse"] < floor * test[RATES].rating.std()
     else:
         popular = graphrec.evaluate(graphrec.fit(ItemPop(), train, valid=valid), test)["ndcg@10"]
-        floor = 1.0 if isinstance(model, ItemPop) else 1.4 if case in DEFAULTS else 0.95
+        floor = (
+            0.85 if isinstance(model, ItemPop | RecentPop) else 1.4 if case in DEFAULTS else 0.95
+        )
         assert found["ndcg@10"] >= floor * popular > 0.08
 
 

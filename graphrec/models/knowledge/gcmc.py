@@ -112,9 +112,10 @@ class GCMC(EmbeddingModel):
         self.rated = Adjacency(graph[RATES].edge_index, self.sizes[:2])
         self.level = torch.zeros_like(self.rated.source)
         if self.task == "rating":
-            self.level, self.level_values = rating_levels(graph[RATES].rating)
+            self.level, values = rating_levels(graph[RATES].rating)
+            self.level_values.copy_(values)
             if self.linear:  # shrinking then leads to the usual ratings, and not to uniform ones
-                self.level_offsets = self.level.bincount().log()
+                self.level_offsets.copy_(self.level.bincount().log())
         self.channels = RatingConv.channels(self.rated, self.level, self.levels)
 
     def inputs(self) -> Tensor:

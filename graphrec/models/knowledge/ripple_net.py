@@ -83,7 +83,7 @@ class RippleNet(JointModel):
         }
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        v, response = state["item"][items].T.expand(len(users), -1, -1), 0.0
+        v, response = state["item"][items].T.expand(len(users), -1, -1), torch.zeros(())
         for hop in state["ripples"][users].unbind(1):
             heard = state["tails"][hop].mT @ (state["keys"][hop] @ v).softmax(1)
             v, response = self.update.weight @ (v + heard), response + heard
@@ -91,7 +91,7 @@ class RippleNet(JointModel):
 
     def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         users, items = torch.broadcast_tensors(users, items)
-        v, response = embedding(items.flatten(), state["item"]), 0.0
+        v, response = embedding(items.flatten(), state["item"]), torch.zeros(())
         pair = torch.arange(len(v), device=v.device).repeat_interleave(self.memory)
         for hop in state["ripples"][users.flatten()].unbind(1):
             edges = Adjacency(torch.stack([hop.flatten(), pair]), (len(state["keys"]), len(v)))

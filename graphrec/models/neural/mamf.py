@@ -60,7 +60,8 @@ class MAMF(LightGCN):
         last = self.widths[-1]
         self.spans = [self.factors, *[1] * last] * self.dense + [*[1] * last, last] * self.attentive
         self.mix = nn.Parameter(torch.ones(len(self.spans)))
-        self.offset = nn.Parameter(torch.zeros(()))
+        # Started anywhere but at the odds of a like, it gets there by silencing the towers.
+        self.offset = nn.Parameter(-torch.tensor(float(self.negatives)).log())
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
         sides = zip(

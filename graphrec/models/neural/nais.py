@@ -37,7 +37,7 @@ class NAIS(RankingModel):
         "negatives": 4,
         "history": None,
         "method": "adagrad",
-        "learning_rate": 0.01,
+        "learning_rate": 0.05,
         "batch_size": 256,
     }
 
@@ -60,7 +60,8 @@ class NAIS(RankingModel):
 
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
-        self.likes = Rows.from_pairs(*graph[RATES].edge_index, self.sizes.users)
+        user, item = graph[RATES].edge_index
+        self.likes = Rows.from_pairs(user, item, self.sizes.users)
 
     def encode(self, graph: HeteroData) -> State:
         return {"ptr": self.likes.ptr, "items": self.likes.columns}

@@ -32,17 +32,21 @@ class NCF(RankingModel):
         "negatives": 4,
         "learning_rate": 0.001,
         "batch_size": 256,
+        "factors": 32,
+        "network_rate": 1.0,
         "weight_decay": 0.0,
         "max_steps": None,
     }
 
-    factors: PositiveInt = 32
+    factors: PositiveInt = 64
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 16)
     objective: Objective = "softmax"
-    negatives: PositiveInt = 8
-    learning_rate: PositiveFloat = 0.005
-    weight_decay: NonNegativeFloat = 0.1
-    max_steps: PositiveInt | None = 256
+    negatives: PositiveInt = 16
+    learning_rate: PositiveFloat = 0.02
+    network_rate: PositiveFloat = 0.05
+    weight_decay: NonNegativeFloat = 1.0
+    max_steps: PositiveInt | None = 32
+    wait: PositiveInt = 10
 
     @property
     def shallow_width(self) -> int:

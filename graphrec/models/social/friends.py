@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
@@ -47,5 +47,4 @@ class FriendModel(LightGCN):
         lists = self.trusted.select(users)
         friends, source = lists.columns.unique(return_inverse=True)
         ties = Adjacency(torch.stack([source, lists.owners()]), (len(friends), len(users)))
-        social: nn.Module = self.social
-        return social((embedding(friends, nodes), own), ties)
+        return self.get_submodule("social")((embedding(friends, nodes), own), ties)

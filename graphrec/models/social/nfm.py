@@ -26,15 +26,22 @@ class NFM(RankingModel):
     """
 
     uses: ClassVar = (TRUSTS,)
-    published: ClassVar = {"objective": "bpr", "negatives": 1, "weight_decay": 0.0}
+    published: ClassVar = {
+        "objective": "bpr",
+        "negatives": 1,
+        "weight_decay": 0.0,
+        "learning_rate": 0.005,
+        "network_rate": 1.0,
+    }
 
     factors: PositiveInt = 64
-    hidden: PositiveInt = 64
+    hidden: PositiveInt = 32
     objective: Objective = "softmax"
     negatives: PositiveInt = 8
-    learning_rate: PositiveFloat = 0.005
-    weight_decay: NonNegativeFloat = 0.1
-    max_steps: PositiveInt | None = 256
+    learning_rate: PositiveFloat = 0.02
+    network_rate: PositiveFloat = 0.05
+    weight_decay: NonNegativeFloat = 1.0
+    max_steps: PositiveInt | None = 32
 
     def build(self, sizes: Sizes) -> None:
         self.user, self.friend, self.item = (

@@ -40,7 +40,8 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         input_width: A bin's input is a rating-weighted sum of embeddings this wide, as published.
             With ``None`` it is the mean of the long-term factors and the number of events, and a
             user's recent items also add straight to their factors.
-        trend: Whether :math:`b_i` follows the item's decaying counts, and is not one number.
+        trend: Whether :math:`b_i` follows the item's decaying counts, in place of a learnt
+            number and ``popularity_weight``.
         shrinkage: The weight of each node's squared norm against the summed loss.
     """
 
@@ -52,16 +53,18 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         "user_days": 7.0,
         "item_days": 7.0,
         "trend": False,
+        "popularity_weight": 0.0,
         "objective": "logistic",
         "learning_rate": 0.001,
         "network_rate": 1.0,
         "regularization": 1e-4,
         "shrinkage": 0.0,
         "averaging": 0.0,
-        "batch_size": 256,
         "max_steps": None,
     }
 
+    epochs: PositiveInt = 100
+    batch_size: PositiveInt = 256
     factors: PositiveInt = 32
     steps: NonNegativeInt = 4
     user_days: PositiveFloat | None = None
@@ -70,7 +73,6 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     input_width: PositiveInt | None = None
     trend: bool = True
     temperature: None = None
-    popularity_weight: NonNegativeFloat = 0.0
     initial_scale: PositiveFloat = 0.02
     learning_rate: PositiveFloat = 0.01
     network_rate: PositiveFloat = 0.5
@@ -86,6 +88,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
             self.item_trend = Trend()
         else:
             self.bias = nn.Parameter(torch.zeros(sizes.items))
+            self.popularity = nn.Buffer(torch.zeros(sizes.items))
         if self.input_width:
             self.inputs = nn.Parameter(0.01 * torch.randn(len(self.table), self.input_width))
         else:

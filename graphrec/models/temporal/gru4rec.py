@@ -21,7 +21,7 @@ from graphrec.ops.rows import pointers
 _USERS_AT_ONCE = 4096
 
 
-class GRU4Rec(TemporalModel, GradientModel):
+class GRU4Rec(GradientModel, TemporalModel):
     """A GRU over a user's items scores their next one (Hidasi et al., 2016).
 
     One pass over a sequence predicts every item in it. The negatives are the batch's other targets.
@@ -40,6 +40,7 @@ class GRU4Rec(TemporalModel, GradientModel):
         "negatives": 50,
         "method": "adagrad",
         "learning_rate": 0.05,
+        "max_steps": None,
     }
 
     factors: PositiveInt = 64
@@ -49,6 +50,8 @@ class GRU4Rec(TemporalModel, GradientModel):
     negatives: PositiveInt = 1024
     dropout: Share = 0.3
     learning_rate: PositiveFloat = 0.005
+    batch_size: PositiveInt = 256
+    max_steps: PositiveInt | None = 64
 
     def build(self, sizes: Sizes) -> None:
         # The last row begins a history.

@@ -17,8 +17,9 @@ class Trend(nn.Module):
         count = len(_HALF_LIVES)
         self.slopes = nn.Linear(count, 2, bias=False)
         nn.init.constant_(self.slopes.weight, 1 / count)
-        self.bend = nn.Sequential(nn.Linear(count, 8), nn.Tanh(), nn.Linear(8, 2, bias=False))
-        nn.init.zeros_(self.bend[-1].weight)
+        last = nn.Linear(8, 2, bias=False)
+        nn.init.zeros_(last.weight)
+        self.bend = nn.Sequential(nn.Linear(count, 8), nn.Tanh(), last)
 
     def forward(self, timeline: Timeline, moment: int, width: int, items: int) -> Tensor:
         counts = [timeline.decayed_counts(moment, width * bins, items) for bins in _HALF_LIVES]
