@@ -16,6 +16,7 @@ _SAME = {"max_steps": None, "method": "adam", "learning_rate": 0.001}
 _ONE_NEGATIVE = _SAME | {"objective": "logistic", "negatives": 1}
 
 # RecBole's name, its settings beyond the defaults, its epochs, and ours at the same sizes.
+# Its slowest epochs are extrapolated from their first steps.
 PAIRS: dict[str, tuple[dict[str, Any], int, models.Model]] = {
     "NeuMF": (
         {"time_evaluation": True},
@@ -30,10 +31,14 @@ PAIRS: dict[str, tuple[dict[str, Any], int, models.Model]] = {
         ),
     ),
     "CFKG": ({}, 3, models.CFKG.paper(**_SAME)),
-    "RippleNet": ({}, 1, models.RippleNet.paper(factors=64, memory=64, **_ONE_NEGATIVE)),
+    "RippleNet": (
+        {"most_steps": 8},
+        1,
+        models.RippleNet.paper(factors=64, memory=64, **_ONE_NEGATIVE),
+    ),
     "GRU4Rec": ({"train_neg_sample_args": None}, 1, models.GRU4Rec(negatives=2048, **_SAME)),
     "NAIS": (
-        {"time_evaluation": True},
+        {"time_evaluation": True, "most_steps": 8},
         1,
         models.NAIS.paper(factors=64, hidden=64, **_ONE_NEGATIVE),
     ),
@@ -53,7 +58,7 @@ def _measure(name: str) -> dict[str, float]:
     ours = {"epoch s": recommender.history.seconds.min()}
     if "evaluation s" in theirs:
         ours["evaluation s"] = race([partial(graphrec.evaluate, recommender, valid)], 3)[0]
-    figures = {"steps": theirs["steps"]}
+    figures = {count: theirs[count] for count in ("steps", "their steps timed")}
     for work, seconds in ours.items():
         figures |= {
             f"our {work}": seconds,

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize
+from torch.nn.functional import normalize
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -13,6 +13,7 @@ from graphrec.models.base import DotProductModel, State
 from graphrec.models.gradient import Batch
 from graphrec.models.ranking import Objective, RankingModel
 from graphrec.nn import shared_softmax_loss
+from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency
 
 # The settings of a model that scores by bare dot products and takes plain steps, as published.
@@ -76,7 +77,7 @@ class EmbeddingModel(RankingModel, DotProductModel):
 
     def look_up(self, table: Tensor, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """Rows of a table that is laid out like :attr:`table`."""
-        rows = embedding(torch.cat([users, self.sizes.users + items]), table)
+        rows = table_rows(table, torch.cat([users, self.sizes.users + items]))
         return rows[: len(users)], rows[len(users) :]
 
     def item_bias(self, items: Tensor) -> Tensor:

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu_
 
 from graphrec.errors import InputError
+from graphrec.nn import functional
 from graphrec.nn.base import Edges, Features, FusedMessagePassing
-from graphrec.ops import Adjacency, edge_add, segment_softmax
+from graphrec.ops import Adjacency, at_targets, edge_add, segment_softmax, segment_sum
 
 
 class RatingConv(FusedMessagePassing):
@@ -32,9 +33,17 @@ class RatingConv(FusedMessagePassing):
         return Adjacency(edges.edge_index * levels + level, [n * levels for n in edges.size])
 
     def forward(
-        self, x: Features, edge_index: Edges, level: Tensor | Adjacency, keep: Tensor | None = None
+        self,
+        x: Features,
+        edge_index: Edges,
+        level: Tensor | Adjacency,
+        keep: Tensor | None = None,
+        dropout: float = 0.0,
     ) -> Tensor:
-        """``level`` numbers each edge's rating from 0. Only edges in ``keep`` carry messages."""
+        """``level`` numbers each edge's rating from 0. Only edges in ``keep`` carry messages.
+
+        ``dropout`` is the share of the senders that are silenced after the shares are set.
+        """
         edges, sent, own = self.connect(x, edge_index)
         if isinstance(level, Tensor):
             channels = self.channels(edges, level, sent.shape[1])
@@ -42,9 +51,14 @@ class RatingConv(FusedMessagePassing):
             channels = level if self.flow == "source_to_target" else level.flipped
         values = sent.flatten(0, 1)
         if self.attention is None:
-            logits = values.new_zeros(len(edges))
+            counted = values.new_ones(len(edges)) if keep is None else keep.to(values.dtype)
+            shares = counted / at_targets(edges, segment_sum(edges, counted).clamp(min=1))
         else:
             ends = values @ self.attention[:1].T, own.flatten(0, 1) @ self.attention[1:].T
             logits = leaky_relu_(edge_add(channels, *ends), 0.2).flatten()
-        shares = segment_softmax(edges, logits if keep is None else logits.where(keep, -torch.inf))
+            shares = segment_softmax(
+                edges, logits if keep is None else logits.where(keep, -torch.inf)
+            )
+        if dropout:
+            shares = shares * functional.dropout(values.new_ones(len(sent)), dropout)[edges.source]
         return self.exchange(channels, values, shares).view(-1, *sent.shape[1:])

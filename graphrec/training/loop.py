@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -98,6 +99,8 @@ def _epoch(
     optimizer, mean, events = model.optimizer(), RunningMean(model, model.averaging), graph[RATES]
     (users, items), rating = events.edge_index, events.get("rating")
 
+    dense: dict[Tensor, Tensor] = {}
+
     def descend() -> Record:
         summed = torch.zeros((), device=device)
         mean.swap()
@@ -108,6 +111,7 @@ def _epoch(
             optimizer.zero_grad()
             loss = model.loss(graph, batch)
             loss.backward()
+            _densify(model, dense)
             optimizer.step()
             mean.update()
             summed += loss.detach() * len(edges)
@@ -117,3 +121,12 @@ def _epoch(
         return {"loss": float(summed) / len(users)}
 
     return descend
+
+
+def _densify(model: Model, room: dict[Tensor, Tensor]) -> None:
+    """Move each sparse gradient into memory that is kept from step to step."""
+    for weight in model.parameters():
+        if weight.grad is not None and weight.grad.is_sparse:
+            if weight not in room:
+                room[weight] = torch.empty_like(weight)
+            weight.grad = room[weight].zero_().add_(weight.grad)

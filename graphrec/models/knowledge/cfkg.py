@@ -11,6 +11,7 @@ from graphrec.models.embedding import PLAIN_DOT
 from graphrec.models.gradient import Batch
 from graphrec.models.knowledge.joint import JointModel
 from graphrec.nn import hinge_loss
+from graphrec.nn.functional import table_rows
 
 
 class CFKG(JointModel):
@@ -49,6 +50,6 @@ class CFKG(JointModel):
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         head, relation, tail = self.facts.sample(len(batch.edges))
         other = torch.randint_like(tail, self.sizes.users, len(self.table))
-        rows = embedding(torch.stack([head, tail, other]), self.table)
+        rows = table_rows(self.table, torch.stack([head, tail, other]))
         true, false = -(rows[0] + embedding(relation, self.shift) - rows[1:]).square().sum(2)
         return super().loss(graph, batch) + self.knowledge_weight * hinge_loss(true, false[:, None])

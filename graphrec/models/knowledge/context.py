@@ -8,6 +8,7 @@ from torch_geometric.data import HeteroData
 from graphrec.data import IS, Sizes, edges
 from graphrec.models.knowledge.facts import Facts, drawn, filled
 from graphrec.nn import NeighbourConv
+from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.rows import pointers
 from graphrec.samplers import BiasedWalk
@@ -72,7 +73,7 @@ class ItemContext(nn.Module):
         return softplus(true - false).sum() / max(1, len(head))
 
     def _rows(self, entities: Tensor, index: Tensor) -> Tensor:
-        return embedding(index, entities, padding_idx=self.sizes.entities)
+        return table_rows(entities, index, padding_idx=self.sizes.entities)
 
     def _translated(self, tails: Tensor, relation: Tensor) -> Tensor:
         of_tail, of_relation = self.translate.weight.chunk(2, 1)

@@ -8,6 +8,7 @@ from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RATES, RELATES, Sizes, edges
+from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows
 
 
@@ -84,5 +85,5 @@ def projected(table: Tensor, nodes: Tensor, relation: Tensor, matrices: Tensor) 
     """Each node's row times its relation's matrix, once for each distinct pair of the two."""
     pairs, place = (relation * len(table) + nodes).unique(return_inverse=True)
     counts = (pairs // len(table)).bincount(minlength=len(matrices))
-    rows = embedding(pairs % len(table), table).split(counts.tolist())
+    rows = table_rows(table, pairs % len(table)).split(counts.tolist())
     return embedding(place, torch.cat([x @ m for x, m in zip(rows, matrices, strict=True)]))

@@ -3,7 +3,7 @@ from typing import ClassVar
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, dropout, embedding
+from torch.nn.functional import cross_entropy, embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -12,6 +12,7 @@ from graphrec.models.base import Model, Share, State
 from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel
 from graphrec.models.gradient import Batch
 from graphrec.nn import RatingConv
+from graphrec.nn.functional import dropout
 from graphrec.ops import Adjacency, Rows
 
 PUBLISHED = PLAIN_DOT | {
@@ -128,18 +129,18 @@ class GCMC(EmbeddingModel):
             keep = torch.rand(len(self.rated), device=self.device) >= self.edge_dropout
             keep[batch.edges] &= not self.hide_targets
         if not self.linear:
-            heard = self._hear(self._level_weights(), keep)
-            user, item = self.look_up(
-                heard.sum(1) if self.ordinal else heard.flatten(1), users, items
+            heard = zip(self._hear(self._level_weights(), keep), (users, items), strict=True)
+            user, item = (
+                dropout(self._joined(x.index_select(0, nodes)).relu(), self.dropout, self.training)
+                for x, nodes in heard
             )
-            user, item = (dropout(x.relu(), self.dropout, self.training) for x in (user, item))
             return self.user_dense(user), self.item_dense(item)
         total = latest = self.inputs()
         for layer in range(self.layers):
             sent = latest[:, None].expand(-1, self.levels, -1)
             if layer == 0 and self.levels > 1:
                 sent = sent + self._level_weights()
-            latest = self._hear(sent, keep).sum(1)
+            latest = torch.cat(self._hear(sent, keep)).sum(1)
             total = total + latest
         return self.look_up(total, users, items)
 
@@ -192,15 +193,15 @@ class GCMC(EmbeddingModel):
     def _level_weights(self) -> Tensor:
         return self.by_level.cumsum(1) if self.ordinal else self.by_level
 
-    def _hear(self, sent: Tensor, keep: Tensor | None) -> Tensor:
-        if self.training and self.node_dropout:
-            sent = sent * dropout(torch.ones_like(sent[:, :1, :1]), self.node_dropout)
-        user, item = sent.split(self.sizes[:2])
-        return torch.cat(
-            [
-                self.to_users((item, user), self.rated.flipped, self.channels.flipped, keep),
-                self.to_items((user, item), self.rated, self.channels, keep),
-            ]
+    def _joined(self, channels: Tensor) -> Tensor:
+        return channels.sum(1) if self.ordinal else channels.flatten(1)
+
+    def _hear(self, sent: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What users and what items hear, ``[nodes, levels, width]``."""
+        (user, item), silent = sent.split(self.sizes[:2]), self.node_dropout * self.training
+        return (
+            self.to_users((item, user), self.rated.flipped, self.channels.flipped, keep, silent),
+            self.to_items((user, item), self.rated, self.channels, keep, silent),
         )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding, leaky_relu, normalize
+from torch.nn.functional import embedding, leaky_relu, normalize
 from torch_geometric.data import HeteroData
 
 from graphrec.data import Sizes
@@ -15,6 +15,7 @@ from graphrec.models.gradient import Batch
 from graphrec.models.knowledge.facts import projected
 from graphrec.models.knowledge.joint import JointModel
 from graphrec.nn import NeighbourConv, bpr_loss
+from graphrec.nn.functional import dropout
 from graphrec.ops import Adjacency, segment_softmax
 
 _FACTS_AT_ONCE = 1 << 15

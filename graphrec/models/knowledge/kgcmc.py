@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding, normalize, pad
+from torch.nn.functional import embedding, normalize, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RELATES, Sizes
@@ -11,6 +11,7 @@ from graphrec.models.base import Share, State
 from graphrec.models.gradient import Batch
 from graphrec.models.knowledge.context import ItemContext
 from graphrec.models.knowledge.gcmc import GCMC, PUBLISHED, dots
+from graphrec.nn.functional import dropout
 from graphrec.samplers import BiasedWalk
 
 

@@ -13,6 +13,7 @@ from graphrec.models.gradient import Batch
 from graphrec.models.knowledge.facts import drawn, projected
 from graphrec.models.knowledge.joint import JointModel
 from graphrec.models.ranking import Objective
+from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows, edge_dot, neighbour_sum
 
 
@@ -72,7 +73,7 @@ class RippleNet(JointModel):
         """Users share triples, so each triple's key and tail is computed once."""
         facts, ripples = self.ripples[users].unique(return_inverse=True)
         head, relation, tail = (part[facts] for part in self.facts)
-        ends = embedding(torch.cat([tail, self.sizes.users + items]), self.table)
+        ends = table_rows(self.table, torch.cat([tail, self.sizes.users + items]))
         tails, item = ends.split([len(facts), len(items)])
         return {
             "ripples": ripples,
@@ -103,7 +104,7 @@ class RippleNet(JointModel):
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         head, relation, tail = self.facts.sample(min(len(batch.edges), 1024))
         keys = projected(self.table, head, relation, self.matrices)
-        plausible = (keys * embedding(tail, self.table)).sum(1).sigmoid().mean()
+        plausible = (keys * table_rows(self.table, tail)).sum(1).sigmoid().mean()
         return super().loss(graph, batch) - self.knowledge_weight * plausible
 
     def tile_shape(self) -> tuple[int, int]:

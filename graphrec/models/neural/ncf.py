@@ -61,7 +61,7 @@ class NCF(RankingModel):
         self.item_entry = nn.Linear(self.factors, self.layers[0], bias=False)
         steps = pairwise((*self.layers, 1))
         self.tower = nn.Sequential(
-            *(part for step in steps for part in (nn.ReLU(), nn.Linear(*step)))
+            *(part for step in steps for part in (nn.ReLU(inplace=True), nn.Linear(*step)))
         )
         self.product_weight = nn.Parameter(torch.ones(self.shallow_width))
         self.output_scale = nn.Buffer(torch.tensor([0.0, 1.0]))  # the ratings' mean and spread

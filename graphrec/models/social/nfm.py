@@ -53,7 +53,7 @@ class NFM(RankingModel):
         self.tower = nn.Sequential(
             nn.BatchNorm1d(self.factors),
             nn.Linear(self.factors, self.hidden),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(self.hidden, 1, bias=False),
         )
 

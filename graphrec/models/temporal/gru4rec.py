@@ -4,7 +4,7 @@ from typing import ClassVar
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding
+from torch.nn.functional import embedding
 from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.data import HeteroData
 
@@ -15,6 +15,7 @@ from graphrec.models.fallback import recent_counts, rescaled
 from graphrec.models.gradient import Batch, GradientModel
 from graphrec.models.timed import TemporalModel
 from graphrec.nn import bpr_loss, shared_softmax_loss
+from graphrec.nn.functional import dropout
 from graphrec.ops import Rows
 from graphrec.ops.rows import pointers
 

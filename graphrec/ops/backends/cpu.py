@@ -27,6 +27,9 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
     _, heads, width = x.shape
     if weight is None:
         return adjacency.rows.times(x.flatten(1), adjacency.row_weight).view(-1, heads, width)
+    if heads == 1 and width > 4 * LANES:  # the kernel would need several passes
+        in_rows = weight.flatten().index_select(0, adjacency.order)
+        return adjacency.rows.times(x.flatten(1), in_rows).view(-1, 1, width)
     # Each vector's first column, head and length, in groups of four.
     vectors = [(h * width + j, h, width - j) for h in range(heads) for j in range(0, width, LANES)]
     groups = np.array(vectors + [(0, 0, 0)] * (-len(vectors) % 4)).reshape(-1, 4, 3)
