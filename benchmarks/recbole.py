@@ -20,7 +20,7 @@ _ONE_NEGATIVE = _SAME | {"objective": "logistic", "negatives": 1}
 PAIRS: dict[str, tuple[dict[str, Any], int, models.Model]] = {
     "NeuMF": (
         {"time_evaluation": True},
-        3,
+        10,
         models.NCF(factors=64, layers=(128, 64), **_ONE_NEGATIVE),
     ),
     "GCMC": (

@@ -25,8 +25,8 @@ RESULTS = Path(__file__).parent / "results"
 class Run:
     """One script's results: a JSON line for each cell, so that a stopped run carries on."""
 
-    def __init__(self, name: str, quick: bool) -> None:
-        self.quick, self.section = quick, ""
+    def __init__(self, name: str, quick: bool, measures: bool = True) -> None:
+        self.quick, self.measures, self.section = quick, measures, ""
         self.folder = RESULTS / "quick" if quick else RESULTS
         self.folder.mkdir(parents=True, exist_ok=True)
         self.path = self.folder / f"{name}.jsonl"
@@ -37,6 +37,8 @@ class Run:
         for record in self._records():
             if record["key"] == key:
                 return key | record["figures"]
+        if not self.measures:
+            return key
         print(*key.values(), sep=", ", file=sys.stderr, flush=True)
         figures = json.loads(json.dumps(measure()), parse_float=lambda x: float(f"{float(x):.6g}"))
         with self.path.open("a") as file:
@@ -61,8 +63,9 @@ def main(name: str, description: str | None, *sections: Callable[[Run], pd.DataF
     parser.add_argument("--quick", action="store_true", help="a small run, of under five minutes")
     parser.add_argument("--only", nargs="+", choices=list(by_name), default=list(by_name))
     parser.add_argument("--fresh", action="store_true", help="measure again what is on file")
+    parser.add_argument("--report", action="store_true", help="measure nothing; leave gaps")
     options = parser.parse_args()
-    run = Run(name, options.quick)
+    run = Run(name, options.quick, measures=not options.report)
     for run.section in options.only:
         if options.fresh:
             run.forget()

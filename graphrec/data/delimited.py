@@ -167,9 +167,7 @@ def _is_header(cells: list[str], below: list[Row], is_column_name: Callable[[str
     """Whether a row is made of known column names, or of words that stand above numbers."""
     if any(_NUMBER.fullmatch(cell) for cell in cells):
         return False
-    # One everyday word, such as "book", could as well be an id.
-    known = [cell for cell in cells if is_column_name(cell)]
-    if len(known) >= min(2, len(cells)) or any(re.search("(?i)user|item|id$", c) for c in known):
+    if _is_named(cells, is_column_name):
         return True
     columns = zip(*(row for _, row in below if len(row) == len(cells)), strict=True)
     return (
@@ -182,10 +180,16 @@ def _is_header(cells: list[str], below: list[Row], is_column_name: Callable[[str
     )
 
 
+def _is_named(cells: list[str], is_column_name: Callable[[str], bool]) -> bool:
+    # One everyday word, such as "book", could as well be an id.
+    known = {cell for cell in cells if is_column_name(cell)}
+    return len(known) >= min(2, len(cells)) or any(re.search("(?i)user|item|id$", c) for c in known)
+
+
 def _header_follows(rows: list[Row], width: int, is_column_name: Callable[[str], bool]) -> bool:
     """Whether an unmistakable header lies close below, with no row of numbers before it."""
     for _, cells in rows[:10]:
-        if len(cells) == width and sum(map(is_column_name, set(cells))) >= min(2, width):
+        if len(cells) == width and _is_named(cells, is_column_name):
             return True
         if len(cells) == width and all(cells):
             return False

@@ -23,6 +23,7 @@ Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 # Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
 FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"
+_SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # the day numbers that spreadsheets keep dates as
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 
 
@@ -86,6 +87,9 @@ class Table:
     def times(self, position: int) -> np.ndarray:
         codes, values = self._distinct(position, "time")
         numbers = _to_numbers(values)
+        is_named_date = "date" in str(self.frame.columns[position]).lower()
+        if is_named_date and ((numbers >= _SERIAL_1970) & (numbers < _SERIAL_2100)).all():
+            return np.round((numbers - _SERIAL_1970) * 86_400).astype(np.int64)[codes]
         try:
             return to_seconds(pd.Series(numbers) if np.isfinite(numbers).all() else values)[codes]
         except UnreadableTime as error:

@@ -150,3 +150,16 @@ def test_a_count_is_never_a_rating(tmp_path, text):
 
 def test_adjacency_lists(read):
     assert read("1 10 11\r\n\r\n3\r\n2\t10 \r\n", format="adjacency") == [(1, 10), (1, 11), (2, 10)]
+
+
+def test_a_spreadsheets_day_numbers_are_dates(tmp_path):
+    (tmp_path / "days.csv").write_text("user,item,Date\na,x,45306\na,y,45306.5\n")
+    times = [row[-1] for row in rows_of(build_graph(tmp_path / "days.csv"))]
+    assert times == [1_705_276_800, 1_705_320_000]
+
+
+def test_a_title_above_the_items_header(tmp_path):
+    (tmp_path / "likes.csv").write_text("user,item\na,Up\n")
+    (tmp_path / "items.csv").write_text("Films,\n,\nitem,genre\nUp,Family\n")
+    graph = build_graph(tmp_path / "likes.csv", items=tmp_path / "items.csv")
+    assert sorted(graph["entity"].raw_id) == ["genre=Family", "item=Up"]

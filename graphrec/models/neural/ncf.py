@@ -4,13 +4,14 @@ from typing import Annotated, ClassVar
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, mse_loss
+from torch.nn.functional import mse_loss
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import State
 from graphrec.models.gradient import Batch
 from graphrec.models.ranking import Objective, RankingModel
+from graphrec.nn.functional import table_rows
 
 
 class NCF(RankingModel):
@@ -73,24 +74,40 @@ class NCF(RankingModel):
             self.output_scale.copy_(torch.stack([mean, spread]))
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        """On the batch's own rows, so that a step's cost does not follow the tables' size."""
+        items = self.contenders(batch) if self.task == "ranking" else batch.items[:, None]
+        user = table_rows(self.user_input(), batch.users[:, None])
+        scores = self._paired(**self._sides(user, table_rows(self.item, items.clamp(min=0))))
         if self.task == "ranking":
-            return super().loss(graph, batch)
+            return self.contest_loss(scores, items)
         assert batch.rating is not None
-        return mse_loss(
-            self.score_pairs(self.encode(graph), batch.users, batch.items), batch.rating
-        )
+        return mse_loss(scores.flatten(), batch.rating)
 
     def user_input(self) -> Tensor:
         return self.user
 
     def shallow(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
         """Vectors whose product is the part of the score that does not pass through the tower."""
-        return user * self.product_weight, item.contiguous()
+        return user * self.product_weight, item
 
     def encode(self, graph: HeteroData) -> State:
+        sides = self._sides(self.user_input(), self.item)
+        return {name: part.contiguous() for name, part in sides.items()}
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        product = state["user"][users] @ state["item"][items].T
+        return self._output(product, state["deep_user"][users, None] + state["deep_item"][items])
+
+    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        rows = {name: part[users if "user" in name else items] for name, part in state.items()}
+        return self._paired(**rows)
+
+    def tile_shape(self) -> tuple[int, int]:
+        return 32, 512
+
+    def _sides(self, user: Tensor, item: Tensor) -> State:
         widths = [self.shallow_width, self.factors]
-        user, deep_user = self.user_input().split(widths, 1)
-        item, deep_item = self.item.split(widths, 1)
+        (user, deep_user), (item, deep_item) = user.split(widths, -1), item.split(widths, -1)
         user, item = self.shallow(user, item)
         return {
             "user": user,
@@ -99,17 +116,8 @@ class NCF(RankingModel):
             "deep_item": self.item_entry(deep_item),
         }
 
-    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        product = state["user"][users] @ state["item"][items].T
-        return self._output(product, state["deep_user"][users, None] + state["deep_item"][items])
-
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        product = (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
-        entry = embedding(users, state["deep_user"]) + embedding(items, state["deep_item"])
-        return self._output(product, entry)
-
-    def tile_shape(self) -> tuple[int, int]:
-        return 32, 512
+    def _paired(self, user: Tensor, item: Tensor, deep_user: Tensor, deep_item: Tensor) -> Tensor:
+        return self._output((user * item).sum(-1), deep_user + deep_item)
 
     def _output(self, product: Tensor, entry: Tensor) -> Tensor:
         mean, spread = self.output_scale

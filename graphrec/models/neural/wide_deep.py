@@ -17,6 +17,6 @@ class WideDeep(NCF):
     def shallow(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
         user, item = user * self.product_weight, item * self.product_weight
         return (
-            torch.cat([user, torch.ones_like(user)], 1),
-            torch.cat([torch.ones_like(item), item], 1),
+            torch.cat([user, torch.ones_like(user)], -1),
+            torch.cat([torch.ones_like(item), item], -1),
         )
