@@ -3,7 +3,7 @@ from typing import ClassVar
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding
+from torch.nn.functional import cross_entropy
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -13,7 +13,7 @@ from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel
 from graphrec.models.gradient import Batch
 from graphrec.nn import RatingConv
 from graphrec.nn.functional import dropout
-from graphrec.ops import Adjacency, Rows
+from graphrec.ops import Adjacency, Rows, edge_dot
 
 PUBLISHED = PLAIN_DOT | {
     "linear": False,
@@ -158,13 +158,13 @@ class GCMC(EmbeddingModel):
         loss = cross_entropy(self._logits(products)[None], self.level[None, batch.edges])
         return loss + self.prior_loss(graph, self.shrinkage)
 
-    def user_vectors(self, state: State, users: Tensor) -> Tensor:
-        """``[..., bases, width]``, with one basis for ranking."""
-        return embedding(users, state["user"]).unflatten(-1, (-1, state["item"].shape[1]))
+    def user_vectors(self, state: State) -> Tensor:
+        """``[users, bases, width]``, with one basis for ranking."""
+        return state["user"].unflatten(1, (-1, state["item"].shape[1]))
 
     def products(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         """``[bases, ...]``: each pair's product under each basis."""
-        return dots(self.user_vectors(state, users), embedding(items, state["item"]))
+        return dots(self.user_vectors(state), users, state["item"], items)
 
     def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         products = self.products(state, users, items)
@@ -205,8 +205,14 @@ class GCMC(EmbeddingModel):
         )
 
 
-def dots(several: Tensor, one: Tensor) -> Tensor:
-    """``[n, ...]`` products of ``[..., n, width]`` with ``[..., width]``, which broadcast."""
-    if several.shape[:-2] == one.shape[:-1]:  # many tiny matrix products would be slower
-        return (several * one[..., None, :]).sum(-1).movedim(-1, 0)
-    return torch.einsum("...nw,...w->n...", several, one)
+def dots(several: Tensor, rows: Tensor, one: Tensor, others: Tensor) -> Tensor:
+    """``[n, ...]``: each vector of ``several[rows]`` times ``one[others]``; they broadcast."""
+    shape, count = torch.broadcast_shapes(rows.shape, others.shape), several.shape[1]
+    if rows.numel() * others.numel() == shape.numel():  # a whole tile
+        return torch.einsum("...nw,...w->n...", several[rows], one[others])
+    vectors = (
+        rows.expand(shape).flatten() * count + torch.arange(count, device=rows.device)[:, None]
+    )
+    pairs = torch.stack([vectors.flatten(), others.expand(shape).flatten().repeat(count)])
+    edges = Adjacency(pairs, (len(several) * count, len(one)))
+    return edge_dot(edges, several.flatten(0, 1), one).view(count, *shape)

@@ -115,24 +115,20 @@ class KGCMC(GCMC):
         if self.linear:
             values = self.context_weight * self.context.gate.sigmoid() * self._settled(values)
         query = self.context.query(embedding(users, self.table)).relu()
-        return state | {"query": query, "keys": keys.flatten(1), "values": values.flatten(1)}
+        return state | {"query": query, "keys": keys, "values": values}
 
     def products(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         products = super().products(state, users, items)
         if "query" not in state:
             return products
-        keys, values = (
-            embedding(items, state[name]).unflatten(-1, (self.neighbours, self.factors))
-            for name in ("keys", "values")
-        )
-        shares = dots(keys, embedding(users, state["query"])).softmax(0)
-        user = self.user_vectors(state, users)[..., : self.factors]
+        shares = dots(state["keys"], items, state["query"], users).softmax(0)
+        user = self.user_vectors(state)[..., : self.factors]
         if self.linear:
-            return products + torch.stack(
-                [(shares * dots(values, p)).sum(0) for p in user.unbind(-2)]
-            )
-        near = self._settled(torch.einsum("s...,...sw->...w", shares, values).tanh())
-        return products + dots(user @ self.context_dense.weight * self.context.gate.sigmoid(), near)
+            by_basis = (dots(state["values"], items, basis, users) for basis in user.unbind(1))
+            return products + torch.stack([(shares * each).sum(0) for each in by_basis])
+        near = torch.einsum("s...,...sw->...w", shares, state["values"][items]).tanh()
+        reading = user[users] @ self.context_dense.weight * self.context.gate.sigmoid()
+        return products + torch.einsum("...nw,...w->n...", reading, self._settled(near))
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         loss = super().loss(graph, batch)

@@ -32,6 +32,7 @@ class MAGN(FriendModel):
         "method": "adagrad",
         "learning_rate": 0.05,
         "batch_size": 256,
+        "wait": 25,
     }
 
     factors: PositiveInt = 128
