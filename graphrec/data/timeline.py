@@ -43,12 +43,16 @@ class Timeline(NamedTuple):
         both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
         return both.select(both.time.argsort(stable=True))
 
+    def active(self, users: int) -> Tensor:
+        """Whether each user has an event."""
+        return (self.user + 1).bincount(minlength=users + 1)[1:] > 0
+
     def duration_of_newest(self, share: float) -> int:
         """The seconds in which that share of the events happened.
 
         Those of the very last moment are not counted, so a batch stamped then cannot make it zero.
         """
-        earlier = self.before(self.end - 1).time
+        earlier = self.before(self.end - 1).time if len(self.time) else self.time
         return self.end - int(earlier[int((1 - share) * len(earlier))]) if len(earlier) else 1
 
     def decayed_counts(self, moment: int, half_life: float, items: int) -> Tensor:

@@ -74,9 +74,9 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     trend: bool = True
     temperature: None = None
     initial_scale: PositiveFloat = 0.02
-    learning_rate: PositiveFloat = 0.01
-    network_rate: PositiveFloat = 0.5
-    shrinkage: NonNegativeFloat = 5.0
+    learning_rate: PositiveFloat = 0.02
+    network_rate: PositiveFloat = 0.1
+    shrinkage: NonNegativeFloat = 8.0
     averaging: Share = 0.95
     max_steps: PositiveInt | None = 24
     wait: PositiveInt = 6
@@ -85,7 +85,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         super().build(sizes)
         self.widths = nn.Buffer(torch.ones(2, dtype=torch.long))
         if self.trend:
-            self.item_trend = Trend()
+            self.item_trend = Trend(sizes.users, sizes.items)
         else:
             self.bias = nn.Parameter(torch.zeros(sizes.items))
             self.popularity = nn.Buffer(torch.zeros(sizes.items))
@@ -103,6 +103,8 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         for at, days in enumerate((self.user_days, self.item_days)):
             usual = self.timeline.duration_of_newest(_BIN_SHARE)
             self.widths[at] = usual if days is None else max(1, round(86_400 * days))
+        if self.trend:  # it answers for strangers, so it is fitted alone, and first
+            self.item_trend.solve(self.timeline)
 
     def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
         shuffled = super().batches(graph, rng)
@@ -113,40 +115,25 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         self.moment = int(self._bin_starts(self.time[batch.edges].min()))
-        bias = self._bias(self.timeline, self.moment)
-        # The trend answers for strangers, so it is fitted alone and the factors explain the rest.
-        self.batch_bias = bias.detach() if self.trend else bias
-        kind = self._returning(self.timeline, self.moment)[batch.users].long()
-        alone = -bias.log_softmax(0)[batch.items, kind].mean() if self.trend else 0.0
-        return super().loss(graph, batch) + alone + self.prior_loss(graph, self.shrinkage)
+        return super().loss(graph, batch) + self.prior_loss(graph, self.shrinkage)
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
-        return self._vectors(self.timeline, self.moment, users, items, self.batch_bias)
+        return self._vectors(self.timeline.before(self.moment), self.moment, users, items)
 
     def states_at(self, timeline: Timeline, moment: int) -> State:
         users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
-        bias = self._bias(timeline, moment)
-        state = self._vectors(timeline, moment, users, items, bias)
+        past = timeline.before(moment)
+        state = self._vectors(past, moment, users, items)
         if self.trend:
-            return state | {"newcomer": bias[:, 0].contiguous()}
-        counts = recent_counts(*timeline.before(moment)[1:3], len(items))
+            return state | {"newcomer": state["item"][:, -2].contiguous()}
+        counts = recent_counts(past.item, past.time, len(items))
         return state | {"newcomer": rescaled(counts, len(users), partial(self.score, state))}
 
     def _bin_starts(self, time: Tensor) -> Tensor:
         return time - (time - self.timeline.end) % self.widths.min()
 
-    def _returning(self, timeline: Timeline, moment: int) -> Tensor:
-        return (timeline.before(moment).user + 1).bincount(minlength=self.sizes.users + 1)[1:] > 0
-
-    def _bias(self, timeline: Timeline, moment: int) -> Tensor:
-        """``[items, 2]``: for a user with no past, and for one with some."""
-        if not self.trend:
-            return (self.popularity + self.bias)[:, None].expand(-1, 2)
-        return self.item_trend(timeline, moment, int(self.widths[1]), self.sizes.items)
-
-    def _vectors(
-        self, timeline: Timeline, moment: int, users: Tensor, items: Tensor, bias: Tensor
-    ) -> State:
+    def _vectors(self, past: Timeline, moment: int, users: Tensor, items: Tensor) -> State:
+        """An item's last two columns are its bias for new and for returning users."""
         state = {}
         sides = zip(
             ("user", "item"), (users, items), self.look_up(self.table, users, items), strict=True
@@ -154,7 +141,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         for side, nodes, long_term in sides:
             state[side] = long_term
             if self.steps:
-                bins = self._bins(timeline, moment, side, nodes)
+                bins = self._bins(past, moment, side, nodes)
                 parts = zip(
                     bins.split(_NODES_AT_ONCE), long_term.split(_NODES_AT_ONCE), strict=True
                 )
@@ -162,7 +149,11 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
                 if side == "user" and not self.input_width:
                     long_term = long_term + (bins[..., :-1] * self.carry[:, None]).sum(1)
                 state[side] = torch.cat([long_term, short_term], 1)
-        kind = one_hot(self._returning(timeline, moment)[users].long(), 2)
+        kind = one_hot(past.active(self.sizes.users)[users].long(), 2)
+        if self.trend:
+            bias = self.item_trend(past, moment)
+        else:
+            bias = (self.popularity + self.bias)[:, None].expand(-1, 2)
         return {
             "user": torch.cat([state["user"], kind], 1),
             "item": torch.cat([state["item"], bias[items]], 1),

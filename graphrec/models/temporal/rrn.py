@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from graphrec.models.temporal.drift_lstm import DriftLSTM
 
@@ -15,3 +15,6 @@ class RRN(DriftLSTM):
 
     input_width: PositiveInt | None = 10
     trend: bool = False
+    learning_rate: PositiveFloat = 0.01
+    network_rate: PositiveFloat = 0.5
+    shrinkage: NonNegativeFloat = 5.0
