@@ -188,3 +188,13 @@ def test_results_do_not_depend_on_the_thread_count(threads):
 def test_wrong_shapes_are_refused_before_a_kernel_reads_them(call):
     with pytest.raises(InputError):
         call(Adjacency(random_edges(SOURCES, TARGETS, 5), (SOURCES, TARGETS)))
+
+
+def test_the_same_as_torch_scatter():
+    torch_scatter = pytest.importorskip("torch_scatter")
+    edges = random_edges(SOURCES, TARGETS, 40)
+    adjacency, values = Adjacency(edges, (SOURCES, TARGETS)), torch.randn(40, 3)
+    summed = torch_scatter.scatter_sum(values, edges[1], 0, dim_size=TARGETS)
+    torch.testing.assert_close(ops.segment_sum(adjacency, values), summed)
+    shares = torch_scatter.scatter_softmax(values, edges[1], 0)
+    torch.testing.assert_close(ops.segment_softmax(adjacency, values), shares)
