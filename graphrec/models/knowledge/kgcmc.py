@@ -47,6 +47,7 @@ class KGCMC(GCMC):
         "dropout": 0.3,
         "negatives": 5,
         "batch_size": 512,
+        "wait": 25,  # it is slow to start
         "regularization": 1e-4,
     }
     attends: ClassVar = True
