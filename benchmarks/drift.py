@@ -81,6 +81,7 @@ def comparison(run: Run) -> pd.DataFrame:
 def planted(run: Run) -> pd.DataFrame:
     """Every generated user may change their favourite genre during the year."""
     models = ["DriftLSTM()", "DriftLSTM(steps=0, trend=False)"]
+    models.append("DriftLSTM(steps=0, trend=False, shrinkage=3)")  # alone, it does better so
     return _means(_cells(run, product(["drifting tastes", "shuffled times"], [90], models)))
 
 

@@ -59,4 +59,4 @@ class Timeline(NamedTuple):
         """Each item's events before ``moment``, each halved for every half-life of its age."""
         past = self.before(moment)
         weight = ((past.time - moment) / half_life).clamp(min=-100).exp2()
-        return weight.new_zeros(items).index_put_((past.item,), weight, accumulate=True)
+        return past.item.bincount(weight, items).to(weight.dtype)

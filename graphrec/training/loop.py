@@ -1,10 +1,12 @@
 """The one loop over epochs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -110,7 +112,8 @@ def _epoch(
             )
             optimizer.zero_grad()
             loss = model.loss(graph, batch)
-            loss.backward()
+            with _repeatable(device):
+                loss.backward()
             _densify(model, dense)
             optimizer.step()
             mean.update()
@@ -121,6 +124,22 @@ def _epoch(
         return {"loss": float(summed) / len(users)}
 
     return descend
+
+
+@contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """On the CPU, torch's threads otherwise add the gradient of ``x[index]`` in any order."""
+    if device.type != "cpu" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    settings: Any = torch.utils.deterministic
+    fills, settings.fill_uninitialized_memory = settings.fill_uninitialized_memory, False
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+        settings.fill_uninitialized_memory = fills
 
 
 def _densify(model: Model, room: dict[Tensor, Tensor]) -> None:

@@ -56,6 +56,8 @@ def test_it_learns_the_planted_structure(case, parts):
         model = model.with_settings(widths=(32, 16), batch_size=256)
     if case in PUBLISHED and "solver" in model.settings:
         model = model.with_settings(factors=min(4, model.factors), batch_size=256, wait=50)
+    if case in PUBLISHED and model.needs_time:
+        model = model.with_settings(wait=15)  # few steps an epoch, and a slow start
     epochs = min(model.epochs, 100)
     found = graphrec.evaluate(
         graphrec.fit(model, train, valid=valid, task=task, epochs=epochs), test

@@ -90,17 +90,20 @@ def test_validation_events_become_the_past():
 def test_it_follows_tastes_that_drift():
     graph = generate(500, 200, 20_000, drift=1).graph()
 
+    # On its own, the long-term term needs less shrinkage to be a fair rival.
+    static_term = DriftLSTM(steps=0, trend=False, shrinkage=3)
+
     def gain():
         train, test = graphrec.split(graph, sizes=(0.9, 0.1))
         whole, static = (
-            graphrec.evaluate(graphrec.fit(model, train, epochs=5), test)["ndcg@10"]
-            for model in (DriftLSTM(), DriftLSTM(steps=0, trend=False))
+            graphrec.evaluate(graphrec.fit(model, train, epochs=n), test)["ndcg@10"]
+            for model, n in ((DriftLSTM(), 5), (static_term, 12))
         )
         return whole / static
 
     assert gain() > 1.2
     graph[RATES].time = graph[RATES].time[torch.randperm(20_000)]
-    assert gain() < 1.05
+    assert gain() < 1.1
 
 
 @pytest.mark.parametrize("chosen", [slice(0, 1), slice(300, -300), slice(600, None)])

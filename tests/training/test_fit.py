@@ -4,6 +4,7 @@ import torch
 
 import graphrec
 from graphrec import InputError
+from graphrec.datasets import generate
 from graphrec.models import ARMF, EASE, NCF, LightGCN, SocialMF
 from tests.helpers import by_hand, graph_of, rows_of
 
@@ -87,3 +88,13 @@ def test_divergence_stops_with_its_cause(parts):
 def test_a_bad_request_is_named(model, options, message):
     with pytest.raises(InputError, match=message):
         graphrec.fit(model, graph_of([("a", "x", 3), ("b", "y", 4)], "user item rating"), **options)
+
+
+def test_large_batches_repeat_on_several_threads(threads):
+    threads(2)
+    graph = generate(2000, 1000, 100_000).graph()
+    one, other = (
+        graphrec.fit(LightGCN(max_steps=1), graph, epochs=3).model.table for _ in range(2)
+    )
+    assert torch.equal(one, other)
+    assert not torch.are_deterministic_algorithms_enabled()
