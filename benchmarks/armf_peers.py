@@ -38,7 +38,7 @@ def _ours(train: HeteroData, test: HeteroData, seed: int) -> dict[str, float]:
     return {"rmse": graphrec.evaluate(recommender, test)["rmse"], "rank": rank}
 
 
-def _myfm(variant: str, train: HeteroData, test: HeteroData, seed: int) -> dict[str, float]:
+def myfm_error(variant: str, train: HeteroData, test: HeteroData, seed: int) -> dict[str, float]:
     from benchmarks.peers import myfm
 
     error = myfm.predict(train, test, variant, ARMF().factors, seed) - test[RATES].rating.numpy()
@@ -48,7 +48,7 @@ def _myfm(variant: str, train: HeteroData, test: HeteroData, seed: int) -> dict[
 def accuracy(run: Run) -> pd.DataFrame:
     from benchmarks.peers.myfm import VARIANTS
 
-    models = {f"myFM, {each}": partial(_myfm, each) for each in VARIANTS} | {"ARMF()": _ours}
+    models = {f"myFM, {each}": partial(myfm_error, each) for each in VARIANTS} | {"ARMF()": _ours}
     rows = []
     for seed, data in product(range(1 if run.quick else 3), ["FilmTrust"] if run.quick else DATA):
         parts = folds(data, seed)[: 1 if run.quick else 5]
@@ -64,7 +64,7 @@ def fold_speed(run: Run) -> pd.DataFrame:
         _ours(*parts[0], 0)  # compiles
         seconds = np.median(
             [
-                [timed(partial(f, *pair, 0))[1] for f in (_ours, partial(_myfm, "trust"))]
+                [timed(partial(f, *pair, 0))[1] for f in (_ours, partial(myfm_error, "trust"))]
                 for pair in parts
             ],
             axis=0,

@@ -12,20 +12,36 @@ if TYPE_CHECKING:
     from graphrec.data import build_graph, folds, split
     from graphrec.errors import InputError
     from graphrec.evaluation import evaluate
+    from graphrec.experiments import compare, tune
     from graphrec.serving import Recommender, load
-    from graphrec.training import fit
+    from graphrec.training import fit, refit
 
-__all__ = ["InputError", "Recommender", "build_graph", "evaluate", "fit", "folds", "load", "split"]
+__all__ = [
+    "InputError",
+    "Recommender",
+    "build_graph",
+    "compare",
+    "evaluate",
+    "fit",
+    "folds",
+    "load",
+    "refit",
+    "split",
+    "tune",
+]
 
 _HOMES = {
     "InputError": "errors",
     "Recommender": "serving",
     "build_graph": "data",
+    "compare": "experiments",
     "evaluate": "evaluation",
     "fit": "training",
     "folds": "data",
     "load": "serving",
+    "refit": "training",
     "split": "data",
+    "tune": "experiments",
 }
 _SUBPACKAGES = ("data", "datasets", "models", "nn", "ops", "samplers", "transforms")
 

@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ if not torch.cuda.is_available():
 
 import graphrec
 from graphrec.datasets import generate
+from graphrec.training.checkpoint import Checkpoint
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +43,24 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def killed_after(monkeypatch):
+    """Saves a checkpoint after every epoch, and raises ``error`` after so many of them."""
+
+    @contextmanager
+    def killing(saves, error=SystemExit):
+        save, count = Checkpoint.save, iter(range(saves - 1, -1, -1))
+
+        def save_and_die(self, progress, is_last):
+            save(self, progress, is_last=True)
+            if next(count) == 0:
+                raise error
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Checkpoint, "save", save_and_die)
+            with pytest.raises(error) if error is SystemExit else nullcontext():
+                yield
+
+    return killing

@@ -33,3 +33,8 @@ def random_edges(sources, targets, count, hub=0):
     """Repeats and empty rows included, and ``hub`` more edges into target 1."""
     target = torch.cat([torch.randint(max(1, targets - 2), (count,)), torch.ones(hub).long()])
     return torch.stack([torch.randint(sources, target.shape), target[torch.randperm(len(target))]])
+
+
+def same_weights(one, other):
+    ours, theirs = (each.model.state_dict() | each.scorer.state for each in (one, other))
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[k], theirs[k]) for k in ours)

@@ -19,13 +19,17 @@ def matrix(graph: HeteroData) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(pairs.shape[1], np.float32), tuple(pairs)), shape)
 
 
-def implicit_als(graph: HeteroData, epochs: int, **settings: float) -> Fitted:
+def implicit_als(graph: HeteroData, epochs: int, factors: int = 64, **settings: float) -> Fitted:
     from implicit.cpu.als import AlternatingLeastSquares
 
     likes = matrix(graph)
     with threadpool_limits(1, "blas"):  # as implicit asks
         model = AlternatingLeastSquares(
-            64, iterations=epochs, num_threads=torch.get_num_threads(), random_state=0, **settings
+            factors,
+            iterations=epochs,
+            num_threads=torch.get_num_threads(),
+            random_state=0,
+            **settings,
         )
         _, seconds = timed(lambda: model.fit(likes, show_progress=False))
     return torch.from_numpy(model.user_factors), torch.from_numpy(model.item_factors), seconds
@@ -40,7 +44,7 @@ def implicit_top(user: Tensor, item: Tensor, seen: sparse.csr_matrix, k: int) ->
     return model.recommend(np.arange(len(user)), seen, N=k)[0]
 
 
-def cornac_bpr(graph: HeteroData, epochs: int, **settings: float) -> Fitted:
+def cornac_bpr(graph: HeteroData, epochs: int, factors: int = 64, **settings: float) -> Fitted:
     """Without a seed, because with one Cornac keeps to a single thread."""
     from cornac.data import Dataset
     from cornac.models import BPR
@@ -49,7 +53,7 @@ def cornac_bpr(graph: HeteroData, epochs: int, **settings: float) -> Fitted:
     users, items = ({n: n for n in range(graph[kind].num_nodes)} for kind in ("user", "item"))
     data = Dataset(len(users), len(items), users, items, (user, item, np.ones(len(user))))
     _ = data.matrix  # built once and kept, so that it is not timed
-    model = BPR(k=64, max_iter=epochs, num_threads=torch.get_num_threads(), **settings)
+    model = BPR(k=factors, max_iter=epochs, num_threads=torch.get_num_threads(), **settings)
     _, seconds = timed(lambda: model.fit(data))
     vectors = (
         np.column_stack([model.u_factors, np.ones(len(users))]),

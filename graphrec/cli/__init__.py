@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake is one line on standard error, and exit status 2."""
     notes, log = logging.StreamHandler(), logging.getLogger("graphrec")
     log.addHandler(notes)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.WARNING if os.environ.get("LOCAL_RANK", "0") != "0" else logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         status = app(list(arguments) or ["--help"], prog_name="graphrec", standalone_mode=False)

@@ -4,11 +4,9 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
 import graphrec
 from graphrec.datasets import generate
-from graphrec.models import ARMF, EASE, BiasedMF, Biases
+from graphrec.models import ARMF, KGCMC, BiasedMF, Biases
 
 
 def run_demo() -> None:
@@ -26,21 +24,21 @@ def run_demo() -> None:
     test = graphrec.build_graph(ratings[is_held_out])
 
     _say("\nTraining. The first run also compiles the kernels, which later runs reuse.")
-    fitted = {
-        type(model).__name__: graphrec.fit(model, train) for model in (Biases(), BiasedMF(), ARMF())
-    }
-    errors = {name: graphrec.evaluate(each, test, metrics="rmse") for name, each in fitted.items()}
+    comparison = graphrec.compare([Biases(), BiasedMF(), ARMF()], train, test=test, metrics="rmse")
     _say("\nRating error on held-out data. Cold users have fewer than five training ratings.")
-    _say(pd.DataFrame(errors).T.round(3).to_string())
+    _say(str(comparison))
 
     with TemporaryDirectory() as folder:
-        fitted["ARMF"].save(Path(folder, "model.graphrec"))
+        graphrec.fit(ARMF(), train).save(Path(folder, "model.graphrec"))
         recommender = graphrec.load(Path(folder, "model.graphrec"))
-    _say(f"\nFrom the saved ARMF, for {newcomers.iloc[0]}, who has friends but no ratings:")
-    _say(recommender.recommend(newcomers.iloc[0], k=5).round(2).to_string(index=False))
+    _say(f"\nFrom a saved ARMF, for {newcomers.iloc[0]}, who has friends but no ratings:")
+    _say(recommender.recommend(newcomers.iloc[0], k=3).round(2).to_string(index=False))
 
-    ranking = graphrec.evaluate(graphrec.fit(EASE(), train), test, metrics=["recall", "ndcg"])
-    _say(f"\nRanking with EASE:\n{ranking}")
+    ranker, user = graphrec.fit(KGCMC(), train, epochs=3), ratings.user[~is_held_out].iloc[0]
+    _say("\nFrom KGCMC, which ranks, for someone new who likes item1 and item2:")
+    _say(ranker.recommend_for(["item1", "item2"], k=3).round(2).to_string(index=False))
+    _say("\nWhy it puts this item first. An effect is what the score would lose without that edge.")
+    _say(str(ranker.explain(user, ranker.recommend(user, k=1).item[0], k=5)))
     _say("\nNext: graphrec train ratings.csv --trust trust.csv --out model.graphrec")
 
 

@@ -1,11 +1,66 @@
-"""Options that hold more than one plain value."""
+"""The options that several commands share, and those that hold more than one plain value."""
 
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from typer import Argument, Option
+
+from graphrec.atomic import check_writable
 from graphrec.errors import InputError
+
+Interactions = Annotated[Path, Argument(help="user, item, and any rating, weight or time.")]
+Valid = Annotated[Path | None, Option(help="Held-out interactions to stop and choose on.")]
+Trust = Annotated[Path | None, Option(help="truster, trustee, and any weight.")]
+Knowledge = Annotated[Path | None, Option(help="head, relation, tail.")]
+Links = Annotated[str | None, Option(metavar="FILE|same_id", help="item, entity.")]
+Items = Annotated[Path | None, Option(help="item, then metadata such as genres.")]
+MinRating = Annotated[float | None, Option(help="The least rating that is a like.")]
+Format = Annotated[
+    Literal["table", "adjacency"], Option(help="adjacency: a user and their items on each line.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ROLE=NAME_OR_POSITION,...",
+        help="Which column is the user, item, rating, weight or time. Positions count from 0.",
+    ),
+]
+Task = Annotated[
+    Literal["ranking", "rating"] | None,
+    Option(help="By default the model's own, and ranking if it has both."),
+]
+Paper = Annotated[bool, Option("--paper", help="Use the model as published.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model's setting.")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same model.")]
+Device = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Keep progress here, and resume from it.")
+]
+Metrics = Annotated[str | None, Option(metavar="A,B", help="Such as rmse,ndcg@20.")]
+Candidates = Annotated[
+    Path | None, Option(help="user, item: rank among these and not among all items.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by graphrec train.")]
+Out = Annotated[Path | None, Option(help="Write the CSV here, and not to standard output.")]
+Length = Annotated[int, Option("-k", "--k", min=1, help="The length of each list.")]
+Imports = Annotated[
+    list[str] | None, Option("--import", metavar="MODULE", help="Defines your own model's class.")
+]
+ExcludeSeen = Annotated[
+    bool, Option("--exclude-seen/--include-seen", help="Leave out what a user has seen.")
+]
+
+
+def check_output(out: Path | None, *inputs: Path | str | None) -> None:
+    """Refuse, before any work, a destination that is unwritable or is one of the inputs."""
+    if out is not None:
+        check_writable(out)
+        if out.resolve() in [Path(each).resolve() for each in inputs if each is not None]:
+            raise InputError(f"--out {out} would overwrite one of the command's own inputs")
 
 
 def parse_columns(options: list[str] | None) -> dict[str, str | int | None]:

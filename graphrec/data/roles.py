@@ -59,6 +59,7 @@ LINKS = Layout("links", ("links.item", "entity"))
 ITEMS = Layout("items", ("items.item",))
 PAIRS = Layout("pairs", ("user", "item"))
 USERS = Layout("users", ("user",))
+ITEM_LIST = Layout("the list of items", ("item",), ("user",))
 
 
 def read_roles(
@@ -74,7 +75,7 @@ def read_roles(
         source,
         layout.name,
         lambda cell: _key(cell) in names,
-        min_width=1 if layout is USERS else 2,
+        min_width=1 if layout in (USERS, ITEM_LIST) else 2,
         # Item metadata only names entities, so a stray byte in a title does no harm.
         errors="backslashreplace" if layout is ITEMS else "strict",
     )
@@ -156,7 +157,7 @@ def _assign_by_position(
     required = [role for role in roles if role in layout.required]
     found.update(zip(required, _free(table, found), strict=False))
     free, optional = _free(table, found), [role for role in roles if role in layout.optional]
-    if not free or not optional:
+    if not free or not optional or layout is ITEM_LIST:
         return
     if layout is TRUST:
         if _likely_role(table, free[0]) != "time":

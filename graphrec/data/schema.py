@@ -23,6 +23,8 @@ LIKES = ("user", "likes", "item")
 USER_WINDOW = ("item", "in_window", "user")
 ITEM_WINDOW = ("user", "in_window", "item")
 
+SIDE_TABLES = {TRUSTS: "trust", RELATES: "knowledge"}
+
 # The edges that come from a caller's data, with their optional attributes.
 ATTRIBUTES: dict[EdgeType, dict[str, torch.dtype]] = {
     RATES: {"rating": torch.float32, "weight": torch.float32, "time": torch.int64},

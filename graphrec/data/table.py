@@ -23,6 +23,7 @@ Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 # Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
 FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # the day numbers that spreadsheets keep dates as
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 
@@ -161,6 +162,24 @@ def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
     return text
 
 
+def _sheet_as_text(path: str) -> str:
+    """A workbook's one sheet as CSV, in which titles and headers are found as in any other file."""
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(
+            Path(path).expanduser(), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except CalamineError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+    if len(filled) > 1:
+        raise InputError(
+            f"{path} has the sheets {', '.join(filled)}; save the one to read as a file of its own"
+        )
+    return "".join(sheet.to_csv(sep="\t", header=False, index=False) for sheet in filled.values())
+
+
 def read_table(
     source: Source,
     name: str,
@@ -169,7 +188,7 @@ def read_table(
     min_width: int = 2,
     errors: str = "strict",
 ) -> Table:
-    """Open a DataFrame, or a Parquet, JSON Lines or delimited file."""
+    """Open a DataFrame, or a Parquet, JSON Lines, Excel or delimited file."""
     if isinstance(source, pd.DataFrame):
         named_index = any(level not in (None, *source.columns) for level in source.index.names)
         return Table(source.reset_index(allow_duplicates=True) if named_index else source, name)
@@ -179,7 +198,8 @@ def read_table(
     try:
         if name.lower().endswith(".parquet"):
             return read_table(pd.read_parquet(Path(name).expanduser()), name, is_column_name)
-        text = read_text(source, errors)
+        is_workbook = name.lower().endswith(_WORKBOOKS)
+        text = _sheet_as_text(name) if is_workbook else read_text(source, errors)
         if re.match(r'\s*\{\s*"', text):
             records = pd.DataFrame([json.loads(line) for line in text.split("\n") if line.strip()])
             return Table(records, name)

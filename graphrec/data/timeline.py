@@ -43,6 +43,13 @@ class Timeline(NamedTuple):
         both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
         return both.select(both.time.argsort(stable=True))
 
+    def renumbered(self, users: Tensor, items: Tensor) -> "Timeline":
+        """By other indices. A user who is -1 there becomes a stranger, and such an item is lost."""
+        moved = self._replace(
+            user=users[self.user].where(self.user >= 0, -1), item=items[self.item]
+        )
+        return moved.select(moved.item >= 0)
+
     def active(self, users: int) -> Tensor:
         """Whether each user has an event."""
         return (self.user + 1).bincount(minlength=users + 1)[1:] > 0

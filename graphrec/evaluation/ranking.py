@@ -65,7 +65,11 @@ class RankingProtocol:
         if self.candidates is None:
             lists = scorer.top(self.users, self.k, self.seen, demote=self.relevant)[1]
         else:
-            lists = self._rank_candidates(scorer, self.candidates)
+            lists = scorer.rank(self.users, self.candidates, self.k, demote=self.relevant)[1]
+        return self.judge(lists, scorer)
+
+    def judge(self, lists: Tensor, scorer: Scorer) -> Evaluation:
+        """The figures of a list for each of :attr:`users`."""
         hits = self.relevant.holds(torch.arange(len(lists))[:, None], lists).numpy()
         relevant = self.relevant.lengths.numpy()
         figures, per_user = {}, {}
@@ -73,7 +77,7 @@ class RankingProtocol:
             name = f"{metric}@{k}"
             if metric == "coverage":
                 shown = lists[:, :k].unique()
-                figures[name] = int(scorer.knows_items(shown).sum()) / scorer.model.sizes.items
+                figures[name] = int(scorer.knows_items(shown).sum()) / len(scorer.fallback.by_item)
             else:
                 per_user[name] = PER_USER[metric](hits[:, :k], relevant, k)
                 figures[name] = float(np.mean(per_user[name]))
@@ -104,14 +108,3 @@ class RankingProtocol:
             torch.cat([item, self.relevant.columns]),
         )
         return Rows.from_pairs(row, item, len(self.users))
-
-    def _rank_candidates(self, scorer: Scorer, candidates: Rows) -> Tensor:
-        row, item = candidates.owners(), candidates.columns
-        scores = scorer.pairs(self.users[row], item, clip=False)
-        keys = (self.relevant.holds(row, item), -scores, row)
-        ranked = item[np.lexsort([key.numpy() for key in keys])]
-        place = torch.arange(len(row)) - candidates.ptr[row]
-        lists = torch.full((len(self.users), min(self.k, int(place.max()) + 1)), -1)
-        shown = place < self.k
-        lists[row[shown], place[shown]] = ranked[shown]
-        return lists

@@ -7,7 +7,7 @@ from numbers import Integral
 import pandas as pd
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES
+from graphrec.data import RATES, Ids
 from graphrec.data.candidates import read_candidates
 from graphrec.data.events import merge_repeats, select_likes
 from graphrec.data.schema import checked
@@ -16,7 +16,7 @@ from graphrec.errors import InputError, require_count
 from graphrec.evaluation.ranking import RANKING_METRICS, RankingProtocol
 from graphrec.evaluation.rating import RATING_METRICS, RatingProtocol
 from graphrec.evaluation.result import Evaluation
-from graphrec.serving import Catalogue, Recommender
+from graphrec.serving import Recommender
 
 _USUAL_RANKING_METRICS = ("precision", "recall", "hr", "ndcg", "map", "mrr", "coverage")
 
@@ -44,14 +44,12 @@ def evaluate(
     """
     test = merge_repeats(checked(test))
     catalogue = recommender.catalogue
-    require_match(catalogue, test, "test")
+    require_match(catalogue.users, test, "test")
     if metrics is None:
         rates = recommender.task == "rating"
         ranks = not rates or k is not None or candidates is not None
         metrics = RATING_METRICS * rates + _USUAL_RANKING_METRICS * ranks
-    errors, cuts = _parse(
-        [metrics] if isinstance(metrics, str) else metrics, 10 if k is None else k
-    )
+    errors, cuts = parse_metrics(metrics, 10 if k is None else k)
 
     results = []
     if errors and recommender.task != "rating":
@@ -74,23 +72,25 @@ def evaluate(
     )
 
 
-def require_match(catalogue: Catalogue, held_out: HeteroData, name: str) -> None:
+def require_match(users: Ids, held_out: HeteroData, name: str) -> None:
     """Refuse held-out data whose ids are evidently not the training data's."""
     if not held_out[RATES].num_edges:
         raise InputError(f"the {name} data has no interactions")
     # A part of a split keeps every node, so it matches even if only new users have rows in it.
-    if (catalogue.users.find(held_out["user"].raw_id) < 0).all():
+    if (users.find(held_out["user"].raw_id) < 0).all():
         raise InputError(
             f"the {name} data matches no user of the training data: it has ids such as "
-            f"'{held_out['user'].raw_id[-1]}', against '{catalogue.users.raw[-1]}'"
+            f"'{held_out['user'].raw_id[-1]}', against '{users.raw[-1]}'"
         )
 
 
-def _parse(names: Sequence[str], k: int | Sequence[int]) -> tuple[list[str], list[tuple[str, int]]]:
+def parse_metrics(
+    names: str | Sequence[str], k: int | Sequence[int]
+) -> tuple[list[str], list[tuple[str, int]]]:
     """The rating metrics, and the ranking metrics with their cut-offs."""
     usual = [k] if isinstance(k, Integral | int | float) else list(k)
     errors, cuts = [], []
-    for name in names:
+    for name in [names] if isinstance(names, str) else names:
         parts = re.fullmatch(r"(\w+)(?:@(\d+))?", name.strip().lower())
         if parts and parts[0] in RATING_METRICS:
             errors.append(parts[0])

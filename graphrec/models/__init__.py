@@ -5,6 +5,7 @@ from graphrec.models.baselines.biases import Biases
 from graphrec.models.baselines.ease import EASE
 from graphrec.models.baselines.item_pop import ItemPop
 from graphrec.models.baselines.light_gcn import LightGCN
+from graphrec.models.blend import Blend
 from graphrec.models.embedding import EmbeddingModel
 from graphrec.models.factorization.basic_mf import BasicMF
 from graphrec.models.factorization.biased_mf import BiasedMF
@@ -23,6 +24,7 @@ from graphrec.models.neural.mamf import MAMF, DeepAMF, DeepMF
 from graphrec.models.neural.nais import NAIS
 from graphrec.models.neural.ncf import NCF
 from graphrec.models.neural.wide_deep import WideDeep
+from graphrec.models.profiles import Profiles
 from graphrec.models.ranking import RankingModel
 from graphrec.models.social.armf import ARMF
 from graphrec.models.social.cune import CUNE
@@ -65,6 +67,7 @@ __all__ = [
     "Batch",
     "BiasedMF",
     "Biases",
+    "Blend",
     "DeepAMF",
     "DeepMF",
     "DotProductModel",
@@ -76,6 +79,7 @@ __all__ = [
     "ItemPop",
     "LightGCN",
     "Model",
+    "Profiles",
     "RankingModel",
     "RecentPop",
     "RippleNet",

@@ -17,7 +17,8 @@ from torch_geometric.transforms import BaseTransform
 from graphrec.data import EdgeType, Sizes, Task
 from graphrec.errors import InputError
 from graphrec.models.fallback import Fallback, biases, popularity
-from graphrec.ops import Rows, top_k, top_k_dot
+from graphrec.models.profiles import Profiles
+from graphrec.models.stand_in import guess_users, learn_users
 
 State = dict[str, Tensor]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -87,6 +88,7 @@ class Model(_Settings):
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
     needs_time: ClassVar[bool] = False
     pair_cost: ClassVar[int] = 40  # the time to score a pair, in dot products
+    per_user: ClassVar[tuple[str, ...]] = ("user",)  # the parts of the state with a row a user
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
 
     epochs: PositiveInt = 1
@@ -109,9 +111,25 @@ class Model(_Settings):
         """Settings for ``fit`` to choose on validation data, each with its values in order."""
         return {}
 
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        """The values that :func:`graphrec.tune` tries for each setting."""
+        return self.choices()
+
+    def around(self, *names: str) -> dict[str, Sequence[Any]]:
+        """For a search space: each of these settings, from a quarter to four times its value."""
+        values = {name: self.settings[name] for name in names if self.settings.get(name)}
+        return {
+            name: sorted({type(value)(value * step) for step in (0.25, 0.5, 1, 2, 4)} - {0})
+            for name, value in values.items()
+        }
+
     def transforms(self) -> list[BaseTransform]:
         """What to apply to the training graph."""
         return []
+
+    def bytes_needed(self, sizes: Sizes, events: int) -> float:
+        """Roughly the bytes that training takes: a dozen copies of a table, and sorted edges."""
+        return 48 * self.settings.get("factors", 1) * sum(sizes[:3]) + 120 * events
 
     def allocate(self, sizes: Sizes, task: Task) -> None:
         """Record ``sizes`` and ``task``, and :meth:`build`."""
@@ -126,6 +144,13 @@ class Model(_Settings):
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
         """One epoch of a model that is solved or sampled."""
+
+    def carried(self) -> list[tuple[object, str]]:
+        """What a sweep hands to the next beside the weights, as holders and attribute names."""
+        return []
+
+    def settle(self) -> None:
+        """Called once after the last sweep, however early that came."""
 
     def encode(self, graph: HeteroData) -> State:
         """The node states that scoring needs. They are computed once and saved with the model."""
@@ -151,19 +176,32 @@ class Model(_Settings):
         """The most users and items to give :meth:`score` at once when ranking."""
         return 64, 1024
 
-    def top(
-        self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None
-    ) -> tuple[Tensor, Tensor]:
-        """Each user's best scores and items; see :func:`graphrec.ops.top_k`."""
-        items = torch.arange(self.sizes.items, device=users.device)
-        return top_k(
-            lambda rows, columns: self.score(state, users[rows], items[columns]),
-            (len(users), len(items)),
-            k,
-            exclude=exclude,
-            demote=demote,
-            tile_shape=self.tile_shape(),
-        )
+    def factors_of(self, state: State) -> tuple[Tensor, Tensor] | None:
+        """User and item vectors whose product is the score, if it is one. They rank fastest."""
+        return None
+
+    def vectors(self, state: State, kind: str) -> Tensor | None:
+        """Vectors in which alike users, or alike items, point the same way; if there are any."""
+        return state.get(kind)
+
+    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
+        """What :meth:`users` needs, learnt once from the trained users. It is saved too."""
+        if not (states := [state[name] for name in self.per_user if name in state]):
+            return {}
+        usual = biases(graph).by_item if self.task == "rating" else None
+        return learn_users(profiles, states, self.vectors(state, "item"), usual, self.needs_time)
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        """The state in which user ``n`` is the n-th profile. No weight changes.
+
+        A newcomer is such a user, and an explanation is the score with and without one edge.
+        """
+        if not (names := [name for name in self.per_user if name in state]):
+            raise InputError(f"{type(self).__name__} must define users() to serve by edges alone")
+        states = [state[name] for name in names]
+        guess = guess_users(stand_in, profiles, states, self.vectors(state, "item"))
+        widths = [part.shape[1] for part in states]
+        return state | dict(zip(names, guess.split(widths, 1), strict=True))
 
     def fallback(self, graph: HeteroData, state: State) -> Fallback:
         """Scores for unknown users and items."""
@@ -184,7 +222,5 @@ class DotProductModel(Model):
         # The gradient of embedding is faster than that of indexing.
         return (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
 
-    def top(
-        self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None
-    ) -> tuple[Tensor, Tensor]:
-        return top_k_dot(state["user"][users], state["item"], k, exclude=exclude, demote=demote)
+    def factors_of(self, state: State) -> tuple[Tensor, Tensor] | None:
+        return state["user"], state["item"]

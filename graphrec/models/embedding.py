@@ -1,5 +1,6 @@
 """Ranking models that give each user and item a vector."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -58,6 +59,15 @@ class EmbeddingModel(RankingModel, DotProductModel):
     wait: PositiveInt = 10
     max_steps: PositiveInt | None = 12
 
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        space: dict[str, Sequence[Any]] = {"regularization": [0.0, 1e-4, 1e-3, 0.01, 0.03]}
+        if self.temperature is not None:
+            space = {
+                "temperature": [0.08, 0.11, 0.15, 0.2, 0.3],
+                "popularity_weight": [0.0, 0.3, 0.5, 0.7, 1.0],
+            }
+        return {**super().search_space(), **space}
+
     def build(self, sizes: Sizes) -> None:
         self.table = nn.Parameter(
             self.initial_scale * torch.randn(sizes.users + sizes.items, self.factors)
@@ -86,16 +96,22 @@ class EmbeddingModel(RankingModel, DotProductModel):
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
         """A state whose rows are these nodes. The vectors' last column carries the item's bias."""
         user, item = self.embed(users, items, batch)
-        if self.temperature is not None:
-            user, item = normalize(user) / self.temperature, normalize(item)
+        item = item if self.temperature is None else normalize(item)
         return {
-            "user": torch.cat([user, torch.ones_like(user[:, :1])], 1),
+            "user": self.user_state(user),
             "item": torch.cat([item, self.item_bias(items)[:, None]], 1),
         }
+
+    def user_state(self, user: Tensor) -> Tensor:
+        user = user if self.temperature is None else normalize(user) / self.temperature
+        return torch.cat([user, torch.ones_like(user[:, :1])], 1)
 
     def encode(self, graph: HeteroData) -> State:
         users, items = (torch.arange(count, device=self.device) for count in self.sizes[:2])
         return self.states(users, items, None)
+
+    def vectors(self, state: State, kind: str) -> Tensor | None:
+        return state[kind][:, :-1] if self.task == "ranking" else state[kind]
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.objective == "softmax" and self.shared_negatives:

@@ -1,7 +1,7 @@
 """Models that are trained by gradient descent on batches of interactions."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -10,6 +10,8 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
 from graphrec.models.base import Model, Share
+
+_SPARSE_BATCH = 16_384
 
 
 class Batch(NamedTuple):
@@ -48,6 +50,11 @@ class GradientModel(Model):
     averaging: Share = 0.0
     wait: PositiveInt = 5
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.sparse = False  # whether a step reads, and so updates, few of the tables' rows
+        self.processes = 1  # that share each step
+
     @property
     def descends(self) -> bool:
         return True
@@ -55,6 +62,9 @@ class GradientModel(Model):
     @property
     def patience(self) -> int | None:
         return self.wait if self.descends else None
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return self.around("factors", "learning_rate")
 
     def optimizer(self) -> torch.optim.Optimizer:
         shared = [weight for child in self.children() for weight in child.parameters()]
@@ -67,10 +77,11 @@ class GradientModel(Model):
         return torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
 
     def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
-        """The positions of the ``rates`` edges in each of one epoch's batches."""
+        """The positions of the ``rates`` edges in each process's part of one epoch's batches."""
         order = torch.randperm(graph[RATES].num_edges, generator=rng, device=rng.device)
         steps = -(-len(order) // self.batch_size)
-        return order.tensor_split(min(steps, self.max_steps or steps))
+        most = max(self.max_steps or steps, len(order) // _SPARSE_BATCH * self.sparse)
+        return order.tensor_split(min(min(steps, most) * self.processes, len(order)))
 
     def prior_loss(self, graph: HeteroData, weight: float) -> Tensor | float:
         """``weight`` times the squares of the model's own tables, against the summed loss.

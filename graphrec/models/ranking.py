@@ -1,5 +1,6 @@
 """Models that learn to score a user's likes above sampled items."""
 
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -30,8 +31,11 @@ class RankingModel(GradientModel):
     negatives: PositiveInt = 1
 
     def prepare(self, graph: HeteroData) -> None:
-        size = (self.sizes.users, self.sizes.items)
-        self.draw_negatives = NegativeSampler(graph[RATES].edge_index, size)
+        self.positives = graph[RATES].edge_index
+
+    @cached_property
+    def draw_negatives(self) -> NegativeSampler:
+        return NegativeSampler(self.positives, (self.sizes.users, self.sizes.items))
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         contenders = self.contenders(batch)

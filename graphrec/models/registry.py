@@ -22,7 +22,7 @@ def built_in_models() -> dict[str, type[Model]]:
 
 def name_of(cls: type[Model]) -> str:
     """The name under which :func:`find_model` finds a class."""
-    if built_in_models().get(cls.__name__) is cls:
+    if cls is models.Blend or built_in_models().get(cls.__name__) is cls:
         return cls.__name__
     return f"{cls.__module__}:{cls.__qualname__}"
 

@@ -105,7 +105,8 @@ class GatedAttentionConv(FusedMessagePassing):
         heard = self._attend(
             ties, own, self.memory(friend.lerp(at_targets(ties, own), gate), friend)
         )
-        mixed = heard.lerp(own, self.output_gate(torch.cat([own, heard], 1)).sigmoid())
+        gate = self.output_gate(torch.cat([own, heard], 1)).sigmoid()
+        mixed = heard.to(own.dtype).lerp(own, gate.to(own.dtype))  # autocast leaves lerp alone
         return mixed.where(ties.rows.lengths[:, None] > 0, own)
 
     def _attend(self, ties: Adjacency, own: Tensor, friends: Tensor) -> Tensor:

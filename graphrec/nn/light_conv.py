@@ -12,7 +12,8 @@ class LightConv(FusedMessagePassing):
 
     .. math:: \frac{1}{L + 1} \sum_{l=0}^{L} (D^{-1/2} A D^{-1/2})^l X
 
-    List each interaction in both directions. An ``Adjacency`` is normalised only once.
+    List each interaction in both directions. An ``Adjacency`` is normalised only once, and
+    with ``normalize=False`` its weights are taken as they are.
 
     Shapes: ``[nodes, width]`` in and out.
     """
@@ -22,8 +23,9 @@ class LightConv(FusedMessagePassing):
         super().__init__(**kwargs)
         self.layers = layers
 
-    def forward(self, x: Tensor, edge_index: Edges) -> Tensor:
-        adjacency = self.connect(x, edge_index)[0].normalized
+    def forward(self, x: Tensor, edge_index: Edges, normalize: bool = True) -> Tensor:
+        adjacency = self.connect(x, edge_index)[0]
+        adjacency = adjacency.normalized if normalize else adjacency
         if not self.explain:
             return diffuse(adjacency, x, self.layers)
         result = x

@@ -12,8 +12,10 @@ from torch import Tensor
 from graphrec.errors import InputError
 from graphrec.ops import backends
 from graphrec.ops.adjacency import Adjacency
+from graphrec.ops.precision import outside_autocast
 
 
+@outside_autocast
 def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
     """Each target's sum of its sources' ``x``, times ``weight`` and the adjacency's own weight."""
     headed = _with_heads(adjacency, x, adjacency.size[0])
@@ -41,6 +43,7 @@ def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None
     return (summed / total).to(x.dtype)
 
 
+@outside_autocast
 def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
     """The mean of ``x`` and of its first ``steps`` repeated neighbour sums."""
     if adjacency.size[0] != adjacency.size[1]:
@@ -50,6 +53,7 @@ def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
     )
 
 
+@outside_autocast
 def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     """For each edge, and each head, the dot product of its two ends' values."""
     _require_alike(source, target)
@@ -59,6 +63,7 @@ def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     return _Dot.apply(adjacency, *ends).view(len(adjacency), *source.shape[1:-1])
 
 
+@outside_autocast
 def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     """For each edge, the sum of its two ends' values, which may have any shape."""
     _require_alike(source, target)
@@ -69,6 +74,7 @@ def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     return summed if source.dim() == 2 else summed.view(len(adjacency), *source.shape[1:])
 
 
+@outside_autocast
 def segment_sum(adjacency: Adjacency, values: Tensor) -> Tensor:
     """Each target's sum of its edges' ``values`` (``[edges, ...]``). Fixed weights play no part."""
     require_edge_values(adjacency, values)

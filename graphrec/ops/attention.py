@@ -16,8 +16,10 @@ from graphrec.ops.aggregate import (
     require_edge_values,
     segment_sum,
 )
+from graphrec.ops.precision import outside_autocast
 
 
+@outside_autocast
 def segment_softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
     """The softmax of ``logits`` (``[edges, ...]``) over each target's edges.
 

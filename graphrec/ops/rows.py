@@ -42,21 +42,32 @@ class Rows(NamedTuple):
         nearest = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)]
         return (nearest == wanted) & (columns >= 0) & (columns < width)
 
-    def select(self, rows: Tensor, most: int | None = None) -> "Rows":
-        """The given rows, in the given order.
+    def places(self) -> Tensor:
+        """Each entry's place in its row, from 0."""
+        return torch.arange(len(self.columns), device=self.ptr.device) - self.ptr[self.owners()]
 
-        A row longer than ``most`` gives that many entries, evenly spaced from a random start.
-        """
-        starts = self.ptr[rows]
-        whole = self.ptr[rows + 1] - starts
-        lengths = whole if most is None else whole.clamp(max=most)
-        ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        row = torch.repeat_interleave(lengths)
-        place = torch.arange(len(row), device=row.device) - ptr[row]
-        if most is not None:
-            phase = (torch.rand(len(rows), device=row.device) * whole).long().minimum(whole - 1)
-            place = (place * whole[row] + phase[row]) // lengths[row]
-        return Rows(ptr, self.columns[starts[row] + place])
+    def keep(self, entries: Tensor) -> "Rows":
+        """Only the entries that a mask keeps."""
+        kept = entries.nonzero().flatten()
+        return Rows(torch.searchsorted(kept, self.ptr), self.columns[kept])
+
+    def within(self, columns: Tensor) -> "Rows":
+        """Only the given ascending columns, numbered by their place among them."""
+        kept = self.keep(torch.isin(self.columns, columns))
+        return Rows(kept.ptr, torch.searchsorted(columns, kept.columns))
+
+    def union(self, other: "Rows") -> "Rows":
+        rows, columns = torch.cat([self.owners(), other.owners()]), [self.columns, other.columns]
+        return Rows.from_pairs(rows, torch.cat(columns), len(self.lengths))
+
+    def locate(self, rows: Tensor, most: int | None = None) -> "Rows":
+        """:meth:`select`, with the positions of the entries in place of their columns."""
+        return ranges(self.ptr[rows], self.ptr[rows + 1], most)
+
+    def select(self, rows: Tensor, most: int | None = None) -> "Rows":
+        """The given rows, in the given order, each with at most ``most`` of its entries."""
+        ptr, entries = self.locate(rows, most)
+        return Rows(ptr, self.columns[entries])
 
     def times(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         """The product with ``x``, without gradients. ``weight`` has a number for each entry."""
@@ -85,6 +96,22 @@ class Rows(NamedTuple):
         first = torch.stack([start, self.ptr[row + 1].minimum(start + _PIECE), slot], 1)
         stop = count + parts[is_long].cumsum(0)
         return first, torch.stack([stop - parts[is_long], stop, is_long.nonzero().flatten()], 1)
+
+
+def ranges(starts: Tensor, stops: Tensor, most: int | None = None) -> Rows:
+    """A row of the numbers from each start up to its stop.
+
+    A range longer than ``most`` gives that many of them, evenly spaced from a random first one.
+    """
+    whole = stops - starts
+    lengths = whole if most is None else whole.clamp(max=most)
+    ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+    row = torch.repeat_interleave(lengths)
+    place = torch.arange(len(row), device=row.device) - ptr[row]
+    if most is not None:
+        phase = (torch.rand(len(starts), device=row.device) * whole).long().minimum(whole - 1)
+        place = (place * whole[row] + phase[row]) // lengths[row]
+    return Rows(ptr, starts[row] + place)
 
 
 def pointers(rows: Tensor, count: int) -> Tensor:

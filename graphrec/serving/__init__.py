@@ -1,7 +1,8 @@
 """A trained model with raw ids in and out, and its file."""
 
 from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.explanation import Explanation
 from graphrec.serving.recommender import Recommender, load
 from graphrec.serving.scorer import Scorer
 
-__all__ = ["Catalogue", "Recommender", "Scorer", "load"]
+__all__ = ["Catalogue", "Explanation", "Recommender", "Scorer", "load"]

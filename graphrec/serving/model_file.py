@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic
@@ -16,48 +16,61 @@ from torch import Tensor
 from graphrec.atomic import replacing
 from graphrec.data import Ids, Sizes, Task
 from graphrec.errors import InputError
-from graphrec.models import Fallback, State
+from graphrec.models import Fallback, Profiles, State
+from graphrec.models.knowledge.facts import ItemFacts
 from graphrec.models.registry import find_model, name_of
 from graphrec.ops import Rows
+from graphrec.serving.blended import BlendedScorer, Member
 from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.evidence import Evidence
+from graphrec.serving.record import Training
 from graphrec.serving.scorer import Scorer
 from graphrec.version import __version__
 
 FORMAT_VERSION = 1
 
-
-class Training(pydantic.BaseModel):
-    """How a model was fitted."""
-
-    seed: int
-    min_rating: float | None
-    history: list[dict[str, int | float]]
+_GROUPS = ("weights", "state", "stand_in", "fallback")
+_IDS = ("users", "items", "entities", "relations")
+_ROWS = ("seen", "learnt", "friends", "neighbours")
 
 
-class _Description(pydantic.BaseModel):
-    format: int
-    written_by: str
+class _Model(pydantic.BaseModel):
     model: str
     settings: dict[str, Any]
-    task: Task
     sizes: Sizes
+    members: list["_Model"] = []  # of a blend
+    scale: float = 1.0  # of a member
+
+
+class _Description(_Model):
+    format: int
+    written_by: str
+    task: Task
     bounds: tuple[float, float] | None
     training: Training
     aliases: dict[str, str]  # tensors that are stored once under another name
 
 
-def write(
-    path: str | os.PathLike[str], scorer: Scorer, catalogue: Catalogue, training: Training
-) -> None:
-    model = scorer.model
-    groups = {
-        "weights": model.state_dict(),
-        "state": scorer.state,
-        "fallback": scorer.fallback._asdict(),
-        "ids": {"users": _pack(catalogue.users), "items": _pack(catalogue.items)},
-        "seen": {"ptr": catalogue.seen.ptr, "items": catalogue.seen.columns.int()},
+class Contents(NamedTuple):
+    scorer: Scorer
+    catalogue: Catalogue
+    evidence: Evidence
+    training: Training
+
+
+def write(path: str | os.PathLike[str], contents: Contents) -> None:
+    scorer, catalogue, evidence, training = contents
+    ids = catalogue.users, catalogue.items, evidence.entities, evidence.relations
+    rows = catalogue.seen, *evidence.profiles[::2], evidence.facts.neighbours
+    groups = _groups(scorer) | {
+        "ids": {name: _pack(each) for name, each in zip(_IDS, ids, strict=True)},
         "counts": {"trained_on": catalogue.trained_on},
+        "edges": {"relation": evidence.facts.relation, "links": evidence.links},
     }
+    for name, (ptr, columns) in zip(_ROWS, rows, strict=True):
+        groups[name] = {"ptr": ptr, "columns": columns.int()}
+    if scorer.model.task == "rating":
+        groups["edges"]["rating"] = evidence.profiles.rating
     tensors, aliases, names = {}, {}, dict[tuple, str]()
     for group, members in groups.items():
         for member, tensor in members.items():
@@ -68,12 +81,10 @@ def write(
             else:
                 aliases[name] = names[view]
     description = _Description(
+        **dict(_describe(scorer)),
         format=FORMAT_VERSION,
         written_by=__version__,
-        model=name_of(type(model)),
-        settings=model.settings,
-        task=model.task,
-        sizes=model.sizes,
+        task=scorer.model.task,
         bounds=scorer.bounds,
         training=training,
         aliases=aliases,
@@ -86,7 +97,33 @@ def write(
             raise OSError(f"cannot write {path}: {error}") from None
 
 
-def read(path: str | os.PathLike[str], device: torch.device) -> tuple[Scorer, Catalogue, Training]:
+def _describe(scorer: Scorer, scale: float = 1.0) -> _Model:
+    model, members = scorer.model, []
+    settings = model.settings
+    if isinstance(scorer, BlendedScorer):
+        members = [_describe(member.scorer, member.scale) for member in scorer.members]
+        del settings["members"]
+    return _Model(
+        model=name_of(type(model)),
+        settings=settings,
+        sizes=model.sizes,
+        members=members,
+        scale=scale,
+    )
+
+
+def _groups(scorer: Scorer, prefix: str = "") -> dict[str, State]:
+    if not isinstance(scorer, BlendedScorer):
+        parts = scorer.model.state_dict(), scorer.state, scorer.stand_in, scorer.fallback._asdict()
+        return {prefix + name: part for name, part in zip(_GROUPS, parts, strict=True)}
+    groups: dict[str, State] = {}
+    for at, member in enumerate(scorer.members):
+        groups |= _groups(member.scorer, f"member{at}.")
+        groups[f"member{at}.indices"] = {"users": member.users, "items": member.items}
+    return groups
+
+
+def read(path: str | os.PathLike[str], device: torch.device) -> Contents:
     text, tensors = _open(path)
     try:
         if (version := json.loads(text)["format"]) > FORMAT_VERSION:
@@ -115,28 +152,45 @@ def _open(path: str | os.PathLike[str]) -> tuple[str, State]:
         raise InputError(f"{path} is not a graphrec model file, or is cut short") from None
 
 
-def _restore(
-    description: _Description, tensors: State, device: torch.device
-) -> tuple[Scorer, Catalogue, Training]:
+def _restore(description: _Description, tensors: State, device: torch.device) -> Contents:
     tensors |= {name: tensors[stored] for name, stored in description.aliases.items()}
 
     def group(name: str, place: torch.device | str = "cpu") -> State:
         members = ((key.partition("/"), tensor) for key, tensor in tensors.items())
         return {key[2]: tensor.to(place) for key, tensor in members if key[0] == name}
 
-    model = find_model(description.model, may_import=False)(**description.settings)
-    with torch.random.fork_rng([]):
-        model.allocate(description.sizes, description.task)
-    model.load_state_dict(group("weights"), assign=True)
-    fallback = Fallback(**group("fallback"))
-    scorer = Scorer(model.to(device).eval(), group("state", device), fallback, description.bounds)
-    catalogue = Catalogue(
-        _unpack(tensors["ids/users"]),
-        _unpack(tensors["ids/items"]),
-        Rows(tensors["seen/ptr"], tensors["seen/items"].long()),
-        tensors["counts/trained_on"],
+    def restored(described: _Model, prefix: str = "") -> Scorer:
+        model = find_model(described.model, may_import=False)(**described.settings)
+        with torch.random.fork_rng([]):
+            model.allocate(described.sizes, description.task)
+        model.load_state_dict(group(f"{prefix}weights"), assign=True)
+        state, stand_in = (group(prefix + name, device) for name in ("state", "stand_in"))
+        fallback = Fallback(**group(f"{prefix}fallback"))
+        return Scorer(model.to(device).eval(), state, fallback, description.bounds, stand_in)
+
+    if description.members:
+        members = [
+            Member(restored(each, f"member{at}."), each.scale, **group(f"member{at}.indices"))
+            for at, each in enumerate(description.members)
+        ]
+        scorer: Scorer = BlendedScorer.of(
+            members, description.settings["weights"], description.sizes
+        )
+    else:
+        scorer = restored(description)
+    users, items, entities, relations = (_unpack(tensors[f"ids/{name}"]) for name in _IDS)
+    seen, own, friends, around = (
+        Rows(tensors[f"{name}/ptr"], tensors[f"{name}/columns"].long()) for name in _ROWS
     )
-    return scorer, catalogue, description.training
+    edges = group("edges")
+    profiles = Profiles(own, edges.get("rating", torch.ones(1).expand(len(own.columns))), friends)
+    facts = ItemFacts(around, edges["relation"])
+    return Contents(
+        scorer,
+        Catalogue(users, items, seen, tensors["counts/trained_on"]),
+        Evidence(profiles, facts, edges["links"], entities, relations),
+        description.training,
+    )
 
 
 def _checksum(description: str, tensors: State) -> int:

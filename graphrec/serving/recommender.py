@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
-from graphrec.data import Task
+from graphrec.data import Ids, Task
 from graphrec.data.ids import distinct, id_array
 from graphrec.data.roles import PAIRS, Columns, read_roles
 from graphrec.data.table import Source
@@ -18,11 +20,19 @@ from graphrec.data.times import Moment, to_moment
 from graphrec.errors import InputError, require_count
 from graphrec.models import Model
 from graphrec.ops.device import usable_device
+from graphrec.processes import is_first_process
 from graphrec.progress import progress
 from graphrec.serving import model_file
 from graphrec.serving.catalogue import Catalogue
-from graphrec.serving.model_file import Training
-from graphrec.serving.scorer import Scorer
+from graphrec.serving.evidence import Evidence
+from graphrec.serving.explanation import Explanation, find_reasons
+from graphrec.serving.filters import Filters
+from graphrec.serving.index import Index
+from graphrec.serving.model_file import Contents
+from graphrec.serving.newcomers import profile_of
+from graphrec.serving.record import Choice, Training
+from graphrec.serving.scorer import Lists, Scorer
+from graphrec.serving.similarity import most_alike
 
 _USERS_AT_ONCE = 12_288
 
@@ -37,7 +47,9 @@ class Recommender:
 
     scorer: Scorer
     catalogue: Catalogue
+    evidence: Evidence
     training: Training
+    index: Index | None = None
 
     @property
     def model(self) -> Model:
@@ -51,6 +63,11 @@ class Recommender:
     def history(self) -> pd.DataFrame:
         """A row for each epoch, with its loss and validation figure where there were any."""
         return pd.DataFrame(self.training.history)
+
+    @property
+    def choice(self) -> Choice | None:
+        """What ``fit("auto")`` tried and chose, and whether trust, knowledge and time helped."""
+        return self.training.choice
 
     def __repr__(self) -> str:
         users, items, *_ = self.model.sizes
@@ -82,46 +99,169 @@ class Recommender:
         return pd.DataFrame(result, index=table.frame.index)
 
     def recommend(
-        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True, at: Moment | None = None
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        exclude_seen: bool = True,
+        at: Moment | None = None,
     ) -> pd.DataFrame:
         """``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback``: the top ``k``.
 
-        ``users`` is one id or several, by default everyone who has an interaction. A user gets
-        one list however often they are named, and a shorter one if few items are left to them.
-        A model over time ranks for the moment ``at``, by default just after the last event.
+        A user gets one list however often they are named, and a shorter one if few items are left.
+
+        Args:
+            users: One id or several. By default everyone who has an interaction.
+            allow: Only these items. Either ids, for everyone, or each user's own: a mapping, or a
+                DataFrame or ``Path`` of user and item. A user whom it does not name gets nothing.
+            deny: Never these items, in the same forms.
+            exclude_seen: ``False`` lets a user get what they already have.
+            at: The moment for a model over time. By default just after the last event.
         """
-        return pd.concat(self.stream(users, k, exclude_seen=exclude_seen, at=at), ignore_index=True)
+        parts = list(
+            self.stream(users, k, allow=allow, deny=deny, exclude_seen=exclude_seen, at=at)
+        )
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
     def stream(
-        self, users: Any = None, k: int = 10, *, exclude_seen: bool = True, at: Moment | None = None
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        exclude_seen: bool = True,
+        at: Moment | None = None,
     ) -> Iterator[pd.DataFrame]:
         """What :meth:`recommend` returns, some thousands of users at a time."""
         require_count("k", k)
         if at is not None and not self.model.needs_time:
             raise InputError(f"at= needs a model over time, such as DriftLSTM, not {self.model!r}")
         scorer = self.scorer if at is None else self.scorer.advanced(moment=to_moment(at))
+        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items)
+        index = self.index if allow is None and deny is None and at is None else None
         raw, indices = self._choose_users(users)
         step = max(
             1, min(_USERS_AT_ONCE, _USERS_AT_ONCE * 200 // min(k, len(self.catalogue.items)))
         )
         starts = range(0, max(1, len(raw)), step)
         for start in progress(starts, "recommending") if len(starts) > 1 else starts:
-            part = indices[start : start + step]
+            named, part = raw[start : start + step], indices[start : start + step]
             seen = self.catalogue.seen_by(part) if exclude_seen else None
-            scores, items = (found.numpy() for found in scorer.top(part, k, seen))
-            row, place = np.nonzero(items >= 0)
-            lists = {
-                "user": raw[start + row],
-                "item": self.catalogue.items.raw[items[row, place]],
-                "rank": place + 1,
-                "score": scores[row, place],
-                "fallback": ~self.scorer.knows_users(part).numpy()[row],
-            }
-            yield pd.DataFrame(lists)
+            lists = index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
+            row, columns = _columns(lists, "item", self.catalogue.items)
+            fallback = ~scorer.knows_users(part).numpy()[row]
+            yield pd.DataFrame({"user": named[row], **columns, "fallback": fallback})
+
+    def recommend_for(
+        self,
+        items: Any = None,
+        ratings: Any = None,
+        friends: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        exclude_seen: bool = True,
+    ) -> pd.DataFrame:
+        """``item``, ``rank``, ``score`` and ``fallback`` for someone who is not in the graph.
+
+        Nothing is trained. Unknown ids are left out with a warning, and with nothing left the list
+        is the fallback.
+
+        Args:
+            items: What they have, oldest first.
+            ratings: One for each item, or a mapping from items. Without one an item is a like, or
+                has the highest rating.
+            friends: Users whom they trust.
+            allow, deny: Item ids, as in :meth:`recommend`.
+        """
+        require_count("k", k)
+        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items)
+        if filters.allowed or filters.denied:
+            raise InputError("a newcomer has no id, so allow and deny must be plain lists of items")
+        profile, seen = profile_of(
+            items, ratings, friends, self.scorer, self.catalogue, self.training.min_rating
+        )
+        is_blank = not (len(profile.items.columns) or len(profile.friends.columns))
+        scorer = self.scorer if is_blank else self.scorer.visited_by(profile)
+        user = torch.tensor([-1 if is_blank else 0])
+        lists = scorer.top(user, k, seen if exclude_seen else None, among=filters.among)
+        columns = _columns(lists, "item", self.catalogue.items)[1]
+        return pd.DataFrame({**columns, "fallback": is_blank})
+
+    def explain(self, user: Any, item: Any, k: int = 10) -> Explanation:
+        """The ``k`` past items, friends and facts that move a pair's score most."""
+        require_count("k", k)
+        asked = [id_array(each) for each in (user, item)]
+        if any(len(each) != 1 for each in asked):
+            raise InputError("explain takes one user and one item")
+        users, items = self.catalogue.users.find(asked[0]), self.catalogue.items.find(asked[1])
+        score = float(self.scorer.pairs(users, items))
+        if not (self.scorer.knows_users(users) & self.scorer.knows_items(items)):
+            return Explanation.of(asked[0].item(), asked[1].item(), score, True, [])
+        reasons = find_reasons(
+            self.scorer, self.catalogue, self.evidence, int(users), int(items), k
+        )
+        pair = self.catalogue.users.raw[users.numpy()], self.catalogue.items.raw[items.numpy()]
+        return Explanation.of(pair[0].item(), pair[1].item(), score, False, reasons)
+
+    def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
+        """``item``, ``similar``, ``rank`` and ``score``, which is a cosine."""
+        return self._similar("item", self.catalogue.items, items, k)
+
+    def similar_users(self, users: Any, k: int = 10) -> pd.DataFrame:
+        """``user``, ``similar``, ``rank`` and ``score``, which is a cosine."""
+        return self._similar("user", self.catalogue.users, users, k)
+
+    def embeddings(self, kind: Literal["user", "item"] = "item") -> pd.DataFrame:
+        """A vector for each user or item, indexed by raw id.
+
+        Where the score is a dot product, these give it. Otherwise they serve only for similarity.
+        """
+        if kind not in ("user", "item"):
+            raise InputError(f"kind must be 'user' or 'item', not {kind!r}")
+        factors = self.scorer.factors()
+        vectors = factors[kind == "item"] if factors else self.scorer.vectors(kind)
+        if vectors is None:
+            raise InputError(f"{self.model!r} has no vectors for {kind}s; train IALS or LightGCN")
+        raw = (self.catalogue.items if kind == "item" else self.catalogue.users).raw[: len(vectors)]
+        return pd.DataFrame(vectors.float().cpu().numpy(), pd.Index(raw, name=kind), copy=True)
+
+    def indexed(self, recall: float = 0.95) -> "Recommender":
+        """The same, with a faiss index behind :meth:`recommend`. See ``.index.recall``.
+
+        It pays from some hundred thousand items on. Lists with ``allow``, ``deny`` or ``at`` stay
+        exact, and the index is not saved.
+        """
+        return replace(self, index=Index.of(self.scorer, self.catalogue.seen, recall))
+
+    def refit(self, graph: HeteroData, **options: Any) -> "Recommender":
+        """The same model, settings, task and seed on new data. ``options`` go to ``fit``."""
+        # Training lies above serving, so it is reached by the package's public name.
+        return import_module("graphrec").refit(self, graph, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file that serves without the training data. A failure keeps the old file."""
-        model_file.write(path, self.scorer, self.catalogue, self.training)
+        """Write one file that serves without the training data. A failure keeps the old file.
+
+        Under ``torchrun`` only the first process writes.
+        """
+        if is_first_process():
+            contents = Contents(self.scorer, self.catalogue, self.evidence, self.training)
+            model_file.write(path, contents)
+
+    def _similar(self, kind: str, ids: Ids, asked: Any, k: int) -> pd.DataFrame:
+        require_count("k", k)
+        raw = distinct(id_array(asked))
+        nodes = ids.find(raw)
+        knows = self.scorer.knows_items if kind == "item" else self.scorer.knows_users
+        if len(unknown := raw[~knows(nodes).numpy()]):
+            raise InputError(f"the model does not know the {kind} '{unknown[0]}'")
+        lists = most_alike(self.scorer, self.evidence.profiles, kind, nodes, k)
+        row, columns = _columns(lists, "similar", ids)
+        return pd.DataFrame({kind: raw[row], **columns})
 
     def _choose_users(self, users: Any) -> tuple[np.ndarray, Tensor]:
         if users is None:
@@ -131,6 +271,13 @@ class Recommender:
             raise InputError("users must be ids, such as one column of the DataFrame")
         raw = distinct(id_array(users))
         return raw, self.catalogue.users.find(raw)
+
+
+def _columns(lists: Lists, name: str, ids: Ids) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The row of each entry, and the entries as columns of a table."""
+    scores, found = (part.numpy() for part in lists)
+    row, place = np.nonzero(found >= 0)
+    return row, {name: ids.raw[found[row, place]], "rank": place + 1, "score": scores[row, place]}
 
 
 def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") -> Recommender:

@@ -1,5 +1,5 @@
 """Fitting a model to a graph."""
 
-from graphrec.training.fitting import fit
+from graphrec.training.fitting import fit, refit
 
-__all__ = ["fit"]
+__all__ = ["fit", "refit"]

@@ -1,6 +1,8 @@
 """A running mean of a model's weights."""
 
-import torch
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from torch import nn
 
 
@@ -9,19 +11,24 @@ class RunningMean:
 
     def __init__(self, model: nn.Module, decay: float) -> None:
         self.decay, self.steps = decay, 0
-        self.weights = [weight.data for weight in model.parameters()] if decay else []
-        self.others = [weight.clone() for weight in self.weights]
+        self.weights = list(model.parameters()) if decay else []
+        self.others = [weight.data.clone() for weight in self.weights]
 
-    def update(self) -> None:
-        self.steps += 1
+    def update(self, steps: int) -> None:
+        self.steps += steps
         # A young mean forgets faster, or it would remember the random start for long.
-        decay = min(self.decay, self.steps / (self.steps + 9))
+        decay = min(self.decay, self.steps / (self.steps + 9)) ** steps
         for mean, weight in zip(self.others, self.weights, strict=True):
-            mean.lerp_(weight, 1 - decay)
+            mean.lerp_(weight.data, 1 - decay)
 
-    @torch.no_grad()
-    def swap(self) -> None:
+    @contextmanager
+    def descending(self) -> Iterator[None]:
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
         for at, weight in enumerate(self.weights):
-            held = weight.clone()
-            weight.copy_(self.others[at])
-            self.others[at] = held
+            weight.data, self.others[at] = self.others[at], weight.data

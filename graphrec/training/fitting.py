@@ -1,29 +1,32 @@
 """``fit``: checks the request, chooses what needs choosing on held-out data, and trains."""
 
 import logging
-import math
-from collections.abc import Callable
+import os
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import torch
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, RELATES, TRUSTS, Task, edges, split
+from graphrec.data import RATES, Ids, Task, edges, split
 from graphrec.data.events import like_threshold, merge_repeats, select_likes
-from graphrec.data.schema import checked
+from graphrec.data.schema import SIDE_TABLES, checked
 from graphrec.data.timeline import Timeline
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation.request import require_match
-from graphrec.models import Model
+from graphrec.models import Blend, Model
 from graphrec.models.registry import find_model
 from graphrec.ops.device import usable_device
-from graphrec.serving import Catalogue, Recommender, Scorer
-from graphrec.serving.model_file import Training
-from graphrec.training.loop import Run, train
-from graphrec.training.problem import Problem
+from graphrec.processes import join
+from graphrec.serving import Catalogue, Recommender
+from graphrec.serving.evidence import Evidence
+from graphrec.serving.record import Training
+from graphrec.training.auto import Plan
+from graphrec.training.epochs import Precision
+from graphrec.training.loop import Run
+from graphrec.training.session import Session
 
 _log = logging.getLogger(__name__)
-
-_SIDE_TABLES = {TRUSTS: "trust", RELATES: "knowledge"}
 
 
 def fit(
@@ -35,75 +38,112 @@ def fit(
     min_rating: float | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
-    epochs: int | None = None,
+    epochs: int | Literal["set"] | None = None,
+    precision: Precision = "float32",
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Recommender:
     """Train a copy of ``model`` on ``graph``. The trained one is ``recommender.model``.
 
+    After Ctrl-C it returns the best model so far, with ``recommender.training.interrupted`` set.
+
     Args:
-        model: A model, or its name.
+        model: A model, or its name. ``"auto"`` tries those that suit the graph, and takes the best
+            or a blend of the best; see ``recommender.choice``.
         valid: Held-out interactions on which to stop and to choose open settings. No weight is
             learnt from them, but they count as seen. Without them a model that needs such data
             gets a tenth of ``graph``, and is then trained again on every row.
         task: ``"rating"`` or ``"ranking"``. By default the model's own, and ranking if it has both.
         min_rating: For ranking, the least rating that is a like. Lower ones still count as seen.
-        epochs: With ``valid``, the most epochs. Without it, exactly this many.
+        epochs: With ``valid``, the most epochs. Without it, exactly this many. ``"set"`` takes the
+            model's own setting in that way.
+        precision: ``"bfloat16"`` takes a step's dense products in 16 bits. Weights keep 32.
+        checkpoint: A folder in which to keep progress. The same call then resumes from it.
     """
-    if isinstance(model, str):
+    require_count("seed", seed, least=0)
+    if precision not in get_args(Precision):
+        raise InputError(f"precision must be 'float32' or 'bfloat16', not {precision!r}")
+    graph, plan = checked(graph), None
+    if not graph[RATES].num_edges:
+        raise InputError("the graph has no interactions")
+    if isinstance(model, str) and model.lower() == "auto":
+        plan = Plan.of(graph, task or "ranking")
+        model, task = plan.blend, task or "ranking"
+    elif isinstance(model, str):
         model = find_model(model)()
     if not isinstance(model, Model):
         raise InputError(f"fit takes a model such as ARMF(), or its name, not {model!r}")
-    require_count("seed", seed, least=0)
-    graph, place = checked(graph), usable_device(device)
     task = task or model.tasks[0]
-    _check_request(model, graph, task)
-    min_rating = like_threshold(graph, min_rating)
-    if epochs is not None:
+    check_request(model, "auto" if plan else type(model).__name__, graph, task)
+    if epochs not in (None, "set"):
         model = model.with_settings(epochs=epochs)
-
-    template = model
-
-    def runner(part: HeteroData, held_out: HeteroData | None) -> Callable[[Model], Run]:
-        problem = Problem.pose(template, task, min_rating, part, held_out)
-        return lambda candidate: train(candidate, problem, int(seed) % 2**62, place)
-
     if valid is not None:
         valid = checked(valid)
-        require_match(Catalogue.of(graph, graph), valid, "validation")
+        require_match(Ids(graph["user"].raw_id), valid, "validation")
         if model.needs_time and "time" not in valid[RATES]:
             raise InputError("the validation data needs times too, since it becomes the past")
-        run = _best_run(model, runner(graph, valid))
-    else:
-        stops = model.patience is not None and epochs is None
-        if (stops or model.choices()) and (parts := _hold_out(graph, task, min_rating, seed)):
-            trial = _best_run(model, runner(*parts))
-            chosen = trial.scorer.model.settings | ({"epochs": trial.epochs} if stops else {})
-            model = model.with_settings(**chosen)
-            del trial
-        run = _best_run(model, runner(graph, None))
-    seen = [graph] if valid is None else [graph, valid]
-    training = Training(seed=seed, min_rating=min_rating, history=run.history)
-    scorer, catalogue = run.scorer, Catalogue.of(run.graph, *seen)
-    if valid is not None and model.needs_time:
-        likes = select_likes(merge_repeats(valid), min_rating)
-        scorer = scorer.advanced(_as_past(likes, catalogue, scorer))
-    return Recommender(scorer, catalogue, training)
+
+    min_rating, place = like_threshold(graph, min_rating), join(usable_device(device))
+    session, interrupted = Session(task, min_rating, int(seed), place, precision, checkpoint), False
+    try:
+        if valid is None:
+            run = _learn_every_row(session, model, graph, stops=epochs is None)
+        else:
+            run = session.run(model, graph, valid)
+    except KeyboardInterrupt:
+        if session.best is None:
+            raise
+        run, interrupted = session.best, True
+        _log.warning("interrupted; keeping the best so far, %r", run.scorer.model)
+    choice = plan.report(run.choice, run.scorer.model) if plan else run.choice
+    training = Training(
+        seed=seed,
+        min_rating=min_rating,
+        history=run.history,
+        choice=choice,
+        interrupted=interrupted,
+    )
+    return _recommender(run, graph, valid, training)
 
 
-def _as_past(graph: HeteroData, catalogue: Catalogue, scorer: Scorer) -> Timeline:
-    """Another graph's events on the model's own items, by the model's indices."""
-    events = Timeline.of(graph)
-    user = catalogue.users.find(graph["user"].raw_id)[events.user]
-    item = catalogue.items.find(graph["item"].raw_id)[events.item]
-    events = events._replace(user=user.where(scorer.knows_users(user), -1), item=item)
-    return events.select(scorer.knows_items(item))
+def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recommender:
+    """A recommender's model, settings, task and seed on new data, with nothing chosen again."""
+    training = recommender.training
+    same: dict[str, Any] = {"task": recommender.task, "seed": training.seed, "epochs": "set"}
+    if "rating" in checked(graph)[RATES]:
+        same["min_rating"] = training.min_rating
+    fitted = fit(recommender.model, graph, **same | options)
+    return replace(fitted, training=fitted.training.model_copy(update={"choice": training.choice}))
 
 
-def _check_request(model: Model, graph: HeteroData, task: Task) -> None:
-    name = type(model).__name__
+def _learn_every_row(session: Session, model: Model, graph: HeteroData, stops: bool) -> Run:
+    members = model.members if isinstance(model, Blend) else [model]
+    is_open = isinstance(model, Blend) and model.weights is None
+    is_open |= any(each.choices() or (stops and each.patience) for each in members)
+    if not (is_open and (parts := hold_out(graph, session.task, session.min_rating, session.seed))):
+        return session.run(model, graph, None)
+    trial = session.run(model, *parts)
+    chosen, choice = trial.scorer.model.with_settings(), trial.choice
+    if not stops and not isinstance(model, Blend):
+        chosen = chosen.with_settings(epochs=model.epochs)
+    del trial, parts
+    return replace(session.run(chosen, graph, None), choice=choice)
+
+
+def _recommender(
+    run: Run, graph: HeteroData, valid: HeteroData | None, training: Training
+) -> Recommender:
+    catalogue, later = Catalogue.of(run.graph, graph, *([] if valid is None else [valid])), None
+    if valid is not None and run.scorer.model.needs_time:
+        likes = select_likes(merge_repeats(valid), training.min_rating)
+        own = (Ids(run.graph[kind].raw_id).find(likes[kind].raw_id) for kind in ("user", "item"))
+        later = Timeline.of(likes).renumbered(*own)
+    scorer = run.scorer if later is None else run.scorer.advanced(later)
+    return Recommender(scorer, catalogue, Evidence.of(run.graph, later), training)
+
+
+def check_request(model: Model, name: str, graph: HeteroData, task: Task) -> None:
     if task not in model.tasks:
         raise InputError(f"{name} does {' and '.join(model.tasks)}, not {task!r}")
-    if not graph[RATES].num_edges:
-        raise InputError("the graph has no interactions")
     if task == "rating" and "rating" not in graph[RATES]:
         raise InputError(
             f"{name} is to predict ratings, and the interactions have none; name the rating "
@@ -111,7 +151,7 @@ def _check_request(model: Model, graph: HeteroData, task: Task) -> None:
         )
     if model.needs_time and "time" not in graph[RATES]:
         raise InputError(f"{name} needs a time column, and the interactions have none")
-    for edge_type, table in _SIDE_TABLES.items():
+    for edge_type, table in SIDE_TABLES.items():
         is_there = edges(graph, edge_type).numel() > 0
         if edge_type in model.needs and not is_there:
             raise InputError(f"{name} needs a {table} table, and the graph has none")
@@ -119,7 +159,7 @@ def _check_request(model: Model, graph: HeteroData, task: Task) -> None:
             _log.info("%s does not use the %s table", name, table)
 
 
-def _hold_out(
+def hold_out(
     graph: HeteroData, task: Task, min_rating: float | None, seed: int
 ) -> tuple[HeteroData, ...] | None:
     """Nine tenths and one, by the usual rule of ``split``; ``None`` if there is too little data."""
@@ -132,28 +172,6 @@ def _hold_out(
             (select_likes(part, min_rating) if task == "ranking" else part)[RATES].edge_index[0]
             for part in parts
         )
-        if torch.isin(judged.unique(), learnt.unique()).any():  # not only new users
+        if learnt.bincount(minlength=graph["user"].num_nodes)[judged].any():  # not only new users
             return parts
     return None
-
-
-def _best_run(model: Model, run: Callable[[Model], Run]) -> Run:
-    """Choose each open setting by walking from its middle value for as long as that helps."""
-    choices = model.choices()
-    place = {name: len(values) // 2 for name, values in choices.items()}
-
-    def run_at(at: dict[str, int]) -> Run:
-        return run(model.with_settings(**{name: choices[name][at[name]] for name in at}))
-
-    best = run_at(place)
-    for name, values in choices.items() if best.merit > -math.inf else ():
-        for step in 1, -1:
-            began = place[name]
-            while 0 <= place[name] + step < len(values):
-                other = run_at(place | {name: place[name] + step})
-                if other.merit <= best.merit:
-                    break
-                best, place[name] = other, place[name] + step
-            if place[name] != began:
-                break
-    return best

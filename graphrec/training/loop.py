@@ -1,151 +1,164 @@
 """The one loop over epochs."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch.utils._pytree import tree_map_only
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.errors import InputError
-from graphrec.models import Batch, GradientModel, Model
+from graphrec.errors import Diverged
+from graphrec.limits import require_memory
+from graphrec.models import GradientModel, Model, Profiles, State
+from graphrec.processes import agreed, process_number
 from graphrec.progress import progress
 from graphrec.serving import Scorer
-from graphrec.training.averaging import RunningMean
+from graphrec.serving.record import Choice
+from graphrec.training.checkpoint import Checkpoint
+from graphrec.training.epochs import Descent, Precision, Record, Sweeps
 from graphrec.training.problem import Problem
-
-Record = dict[str, int | float]
 
 
 @dataclass(frozen=True)
 class Run:
+    """A trained model. Its ``epochs`` are those that the kept weights had."""
+
     scorer: Scorer
     graph: HeteroData  # whose nodes are the model's
     history: list[Record]
-    epochs: int  # how many the kept weights had
-    merit: float  # their validation figure, signed so that more is better; -inf without one
+    merit: float  # the validation figure, signed so that more is better; -inf without one
+    choice: Choice | None = None
 
 
-def train(template: Model, problem: Problem, seed: int, device: torch.device) -> Run:
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the best that the run had reached."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+
+@dataclass
+class _Progress:
+    history: list[Record] = field(default_factory=list)
+    merit: float = -math.inf
+    best_epoch: int = 0
+    best_weights: State | None = None
+
+    def is_over(self, model: Model) -> bool:
+        waited = len(self.history) - self.best_epoch if self.best_epoch else 0
+        return len(self.history) >= model.epochs or waited >= (model.patience or math.inf)
+
+
+def train(
+    template: Model,
+    problem: Problem,
+    seed: int,
+    device: torch.device,
+    precision: Precision = "float32",
+    checkpoint: Checkpoint | None = None,
+) -> Run:
     """Train a fresh copy of ``template``. With validation data, keep its best epoch."""
+    model, graph, sizes = template.with_settings(), copy(problem.graph), Sizes.of(problem.graph)
+    needed = model.bytes_needed(sizes, graph[RATES].num_edges)
+    require_memory(needed, f"training {model!r}", "use a smaller model or less data", device)
     # Models draw from torch's global generator, whose state the caller gets back untouched.
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.default_generators[device.index or 0].manual_seed(seed)
-        model, graph = template.with_settings(), copy(problem.graph)
+        _seed_torch(device, seed)
         for transform in model.transforms():
             graph = transform(graph)
-        model.allocate(Sizes.of(graph), problem.task)
+        model.allocate(sizes, problem.task)
         model, graph = model.to(device), graph.to(device)
         with torch.no_grad():
             model.prepare(graph)
-        return _run_epochs(model, graph, problem, _epoch(model, graph, seed, device))
+        epoch: Sweeps | Descent = Sweeps(model, graph)
+        if isinstance(model, GradientModel) and model.descends:
+            epoch = Descent(model, graph, precision)
+        state = _resumed(model, epoch, checkpoint)
+        try:
+            _run_epochs(epoch, problem, state, seed, device, checkpoint)
+        except KeyboardInterrupt:
+            if not (state.history or isinstance(epoch, Descent)):
+                raise
+            raise Interrupted(
+                _finish(model, graph, replace(problem, validation=None), state)
+            ) from None
+        del epoch  # and with it the optimizer's memory
+        return _finish(model, graph, problem, state)
+
+
+def _seed_torch(device: torch.device, *entropy: int) -> None:
+    torch.default_generator.manual_seed(_seed(*entropy))
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index or 0].manual_seed(_seed(*entropy))
+
+
+def _seed(*entropy: int) -> int:
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def _resumed(model: Model, epoch: Sweeps | Descent, checkpoint: Checkpoint | None) -> _Progress:
+    if not (saved := checkpoint and checkpoint.load()):
+        return _Progress()
+    saved = tree_map_only(torch.Tensor, lambda tensor: tensor.to(model.device), saved)
+    model.load_state_dict(saved["weights"])
+    epoch.load_state_dict(saved["epoch"])
+    return _Progress(**saved["progress"])
 
 
 def _run_epochs(
-    model: Model, graph: HeteroData, problem: Problem, epoch: Callable[[], Record]
-) -> Run:
-    validation, history = problem.validation, list[Record]()
-    best_merit, best_epoch, best_weights = -math.inf, 0, None
-    with progress(range(1, model.epochs + 1), type(model).__name__) as bar:
+    epoch: Sweeps | Descent,
+    problem: Problem,
+    state: _Progress,
+    seed: int,
+    device: torch.device,
+    checkpoint: Checkpoint | None,
+) -> None:
+    model, validation = epoch.model, problem.validation
+    own = process_number() if isinstance(epoch, Descent) else 0
+
+    def whole() -> dict[str, Any]:
+        return {"weights": model.state_dict(), "epoch": epoch.state_dict(), "progress": vars(state)}
+
+    with progress(range(len(state.history) + 1, model.epochs + 1), type(model).__name__) as bar:
         for number in bar:
+            if state.is_over(model):
+                break
+            # An epoch's draws depend on its number alone, so a resumed run repeats them.
+            _seed_torch(device, seed, number, 2 + own)
+            rng = torch.Generator(device).manual_seed(_seed(seed, number, 1))
             model.train()
             began = perf_counter()
-            record = {"epoch": number, **epoch(), "seconds": perf_counter() - began}
+            record = {"epoch": number, **epoch(rng), "seconds": perf_counter() - began}
             if validation is not None and model.patience is not None:
-                record[validation.metric] = figure = validation(problem.scorer(model, graph))
-                if validation.merit(figure) > best_merit:
-                    best_merit, best_epoch = validation.merit(figure), number
-                    best_weights = {name: w.clone() for name, w in model.state_dict().items()}
-            history.append(record)
-            bar.set_postfix(
-                {name: record[name] for name in record if name not in ("epoch", "seconds")},
-                refresh=False,
-            )
-            if best_weights is not None and number - best_epoch >= (model.patience or 0):
-                break
-    if best_weights is not None:
-        model.load_state_dict(best_weights)
+                figure = agreed(validation(problem.scorer(model, epoch.graph)))
+                record[validation.metric] = figure
+                if validation.merit(figure) > state.merit:
+                    state.best_weights = {name: w.clone() for name, w in model.state_dict().items()}
+                    state.merit, state.best_epoch = validation.merit(figure), number
+            state.history.append(record)
+            if checkpoint:
+                checkpoint.save(whole, is_last=state.is_over(model))
+            shown = {name: record[name] for name in record if name not in ("epoch", "seconds")}
+            bar.set_postfix(shown, refresh=False)
+
+
+@torch.no_grad()
+def _finish(model: Model, graph: HeteroData, problem: Problem, state: _Progress) -> Run:
+    if state.best_weights is not None:
+        model.load_state_dict(state.best_weights)
+        model.epochs = state.best_epoch
     model.zero_grad()
-    scorer = problem.scorer(model, graph)
+    model.settle()
+    scorer, merit = problem.scorer(model, graph), state.merit
     if not all(part.isfinite().all() for part in (*scorer.state.values(), *scorer.fallback)):
-        raise InputError(f"{model!r} diverged: its scores are not finite")
-    if best_weights is None and validation is not None:
-        history[-1][validation.metric] = figure = validation(scorer)
-        best_merit = validation.merit(figure)
-    return Run(scorer, problem.graph, history, best_epoch or model.epochs, best_merit)
-
-
-def _epoch(
-    model: Model, graph: HeteroData, seed: int, device: torch.device
-) -> Callable[[], Record]:
-    """A function that runs one epoch and reports on it."""
-    rng = torch.Generator(device).manual_seed(seed + 1)
-
-    @torch.no_grad()
-    def sweep() -> Record:
-        model.sweep(graph, rng)
-        if device.type == "cuda":  # so that the epoch's seconds are its own
-            torch.cuda.synchronize(device)
-        return {}
-
-    if not (isinstance(model, GradientModel) and model.descends):
-        return sweep
-    optimizer, mean, events = model.optimizer(), RunningMean(model, model.averaging), graph[RATES]
-    (users, items), rating = events.edge_index, events.get("rating")
-
-    dense: dict[Tensor, Tensor] = {}
-
-    def descend() -> Record:
-        summed = torch.zeros((), device=device)
-        mean.swap()
-        for edges in model.batches(graph, rng):
-            batch = Batch(
-                edges, users[edges], items[edges], None if rating is None else rating[edges]
-            )
-            optimizer.zero_grad()
-            loss = model.loss(graph, batch)
-            with _repeatable(device):
-                loss.backward()
-            _densify(model, dense)
-            optimizer.step()
-            mean.update()
-            summed += loss.detach() * len(edges)
-        mean.swap()
-        if not summed.isfinite():
-            raise InputError(f"{model!r} diverged: its loss is not finite; lower learning_rate")
-        return {"loss": float(summed) / len(users)}
-
-    return descend
-
-
-@contextmanager
-def _repeatable(device: torch.device) -> Iterator[None]:
-    """On the CPU, torch's threads otherwise add the gradient of ``x[index]`` in any order."""
-    if device.type != "cpu" or torch.are_deterministic_algorithms_enabled():
-        yield
-        return
-    settings: Any = torch.utils.deterministic
-    fills, settings.fill_uninitialized_memory = settings.fill_uninitialized_memory, False
-    torch.use_deterministic_algorithms(True)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(False)
-        settings.fill_uninitialized_memory = fills
-
-
-def _densify(model: Model, room: dict[Tensor, Tensor]) -> None:
-    """Move each sparse gradient into memory that is kept from step to step."""
-    for weight in model.parameters():
-        if weight.grad is not None and weight.grad.is_sparse:
-            if weight not in room:
-                room[weight] = torch.empty_like(weight)
-            weight.grad = room[weight].zero_().add_(weight.grad)
+        raise Diverged(f"{model!r} diverged: its scores are not finite")
+    if state.best_weights is None and (validation := problem.validation) is not None:
+        state.history[-1][validation.metric] = figure = agreed(validation(scorer))
+        merit = validation.merit(figure)
+    scorer = replace(scorer, stand_in=model.stand_in(graph, scorer.state, Profiles.of(graph)))
+    return Run(scorer, problem.graph, state.history, merit)

@@ -108,5 +108,40 @@ def test_help_does_not_import_torch():
 def test_the_demo(capfd):
     main(["demo"])
     rows = [line.split() for line in capfd.readouterr().out.splitlines()]
-    errors = {row[0]: float(row[1]) for row in rows if row[:1] in (["ARMF"], ["Biases"])}
-    assert errors["ARMF"] < 0.8 * errors["Biases"]
+    errors = {row[0]: float(row[1]) for row in rows if row[:1] in (["ARMF()"], ["Biases()"])}
+    assert errors["ARMF()"] < 0.8 * errors["Biases()"]
+
+
+def test_auto_is_the_default_and_like_repeats_it(run, tables):
+    tables.interactions[["user", "item"]][:1500].to_csv("likes.csv", index=False)
+    run("train likes.csv --out m --seed 4")
+    run("train train.csv --like m --out newer")
+    old, new = graphrec.load("m"), graphrec.load("newer")
+    assert len(old.choice.trials) > 4 and repr(new.model) == repr(old.model)
+    assert new.training.seed == 4 and new.model.sizes.users > old.model.sizes.users
+
+
+def test_the_serving_commands(run):
+    run("train train.csv --trust trust.txt --model magn --set epochs=2 --out m")
+    model = graphrec.load("m")
+    Path("deny.txt").write_text("\n".join(best := model.recommend("user1", 3).item))
+    for line, table in {
+        "recommend m --user user1 --deny deny.txt": model.recommend("user1", deny=best),
+        "recommend m --user user1 --allow deny.txt --recall 0.9": model.recommend("user1", 3),
+        "recommend-for m --item item1 --friend user2": model.recommend_for(
+            "item1", friends="user2"
+        ),
+        "explain m --user user1 --item item7 -k 4": model.explain("user1", "item7", 4).table,
+        "similar m --item item1": model.similar_items("item1"),
+        "similar m --user user1": model.similar_users("user1"),
+        "export m --kind user": model.embeddings("user").rename(columns=str).reset_index(),
+    }.items():
+        pd.testing.assert_frame_equal(run(line), table, check_dtype=False)
+
+
+def test_compare_and_tune(run):
+    table = run("compare train.csv --test test.csv --models itempop,ials --out results")
+    assert table.model.tolist() == ["ials", "itempop"]
+    assert table.equals(pd.read_csv("results/table.csv", keep_default_na=False))
+    trials = run("tune train.csv --model ials --trials 4 --out m")
+    assert len(trials) == 4 and graphrec.load("m").model.factors == trials.factors[0]

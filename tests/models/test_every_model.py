@@ -1,6 +1,7 @@
 """The suite that every model inherits by being exported from ``graphrec.models``."""
 
-from copy import copy
+from copy import copy, deepcopy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,10 @@ import pytest
 import torch
 
 import graphrec
-from graphrec.data import RATES
+from graphrec.data import RATES, TRUSTS
 from graphrec.models import Biases, ItemPop, RecentPop
 from graphrec.models.registry import built_in_models
-from tests.helpers import graph_of, rows_of
+from tests.helpers import graph_of, rows_of, same_weights
 
 MODELS = built_in_models()
 DEFAULTS = {f"{name}-{task}": (cls(), task) for name, cls in MODELS.items() for task in cls.tasks}
@@ -24,11 +25,6 @@ CASES = DEFAULTS | PUBLISHED
 def briefly(case, graph, **options):
     model, task = CASES[case]
     return graphrec.fit(model, graph, task=task, epochs=2, **options)
-
-
-def same_weights(one, other):
-    ours, theirs = (each.model.state_dict() | each.scorer.state for each in (one, other))
-    return ours.keys() == theirs.keys() and all(torch.equal(ours[k], theirs[k]) for k in ours)
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -104,7 +100,14 @@ def test_a_saved_model_serves_the_same(fitted, pairs, tmp_path):
     assert same_weights(loaded, fitted)
     pairs = [*pairs, ("nobody", "item1"), ("user1", "nothing")]
     pd.testing.assert_frame_equal(loaded.predict(pairs), fitted.predict(pairs))
-    pd.testing.assert_frame_equal(loaded.recommend(), fitted.recommend())
+    for ask in (
+        lambda each: each.recommend(),
+        lambda each: each.recommend_for(["item1", "item2"], [5, 2], ["user4"]),
+        lambda each: each.explain("user3", "item9").table,
+        lambda each: each.similar_items("item1"),
+        lambda each: each.similar_users("user1"),
+    ):
+        pd.testing.assert_frame_equal(ask(loaded), ask(fitted))
 
 
 def test_lists_hold_the_best_predictions_and_nothing_seen(fitted, parts):
@@ -117,6 +120,71 @@ def test_lists_hold_the_best_predictions_and_nothing_seen(fitted, parts):
     np.testing.assert_allclose(best.score, scores.score.nlargest(7), rtol=1e-4, atol=1e-5)
     among_all = fitted.recommend(k=7).query("user == 'user3'")
     np.testing.assert_allclose(among_all.score, best.score, rtol=1e-4, atol=1e-5)
+
+
+def test_a_newcomer_is_served_and_no_weight_changes(fitted):
+    items, before = (
+        ["item3", "item50", "item7"],
+        deepcopy(fitted.model.state_dict() | fitted.scorer.state),
+    )
+    for given in (
+        {"items": items},
+        {"friends": ["user1", "user2"]},
+        {"items": items, "friends": "user1"},
+    ):
+        found = fitted.recommend_for(**given, k=5)
+        assert len(found) == 5 and np.isfinite(found.score).all() and not found.fallback.any()
+        assert not found.item.isin(given.get("items", [])).any()
+    torch.testing.assert_close(
+        fitted.model.state_dict() | fitted.scorer.state, before, rtol=0, atol=0
+    )
+
+
+def test_an_effect_is_the_score_with_and_without_the_edge(fitted, parts):
+    rows = sorted((row for row in rows_of(parts[0]) if row[0] == "user3"), key=lambda row: row[3])
+    ratings = {item: rating for _, item, rating, _ in rows}
+    ratings = {item: ratings[item] for item in reversed(dict.fromkeys(r[1] for r in rows[::-1]))}
+    trusted = [b for a, b, _ in rows_of(parts[0], TRUSTS) if a == "user3"]
+    friends = trusted if TRUSTS in fitted.model.needs + fitted.model.uses else []
+    item = fitted.recommend("user3", k=80).item.iloc[-1]  # far from where ratings are clipped
+
+    def score(without=None):
+        kept = {each: rating for each, rating in ratings.items() if each != without}
+        others = [each for each in friends if each != without]
+        return fitted.recommend_for(ratings=kept, friends=others, allow=[item]).score.item()
+
+    table = fitted.explain("user3", item, k=50).table.query("kind != 'fact'")
+    assert table.empty == isinstance(fitted.model, ItemPop | RecentPop)
+    for reason in table[:1].itertuples():
+        assert reason.effect == pytest.approx(score() - score(reason.id), rel=0.01, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, (m, _) in CASES.items() if getattr(m, "descends", False)]
+)
+def test_it_trains_in_bfloat16(name, parts):
+    model, task = CASES[name]
+    narrow, wide = (
+        graphrec.fit(model, parts[0], task=task, epochs=1, precision=each)
+        for each in ("bfloat16", "float32")
+    )
+    assert narrow.history.loss[0] == pytest.approx(wide.history.loss[0], rel=0.1)
+    assert all(weight.dtype == torch.float32 for weight in narrow.model.parameters())
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_a_killed_run_resumes_to_the_same_weights(name, parts, tmp_path, killed_after):
+    model, task = CASES[name]
+    fit = partial(graphrec.fit, model, parts[0], valid=parts[1], task=task, epochs=3)
+    with killed_after(saves=1):
+        fit(checkpoint=tmp_path)
+    assert same_weights(fit(checkpoint=tmp_path), fit())
+
+
+def test_every_value_of_the_search_space_is_valid(case):
+    model = CASES[case][0]
+    for name, values in model.search_space().items():
+        assert [model.with_settings(**{name: each}).settings[name] for each in values] == values
 
 
 def test_unknown_ids_get_a_marked_fallback(fitted):
@@ -149,6 +217,8 @@ def test_the_smallest_graphs(case, rows):
     assert np.isfinite(recommender.predict([("a", "x"), ("d", "x"), ("b", "z")]).score).all()
     assert np.isfinite(recommender.recommend(["a", "b", "d"]).score).all()
     assert "x" not in recommender.recommend("a").item.tolist()
+    assert np.isfinite(recommender.recommend_for("x", friends="a", exclude_seen=False).score).all()
+    assert np.isfinite(recommender.explain("a", "x").table.effect).all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -9,11 +9,12 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.errors import InputError
-from graphrec.limits import require_memory
 from graphrec.models.base import Model, State
+from graphrec.models.profiles import Profiles
 from graphrec.ops import Adjacency, Rows
 
 _LARGEST_SIDE = 40_000
+_LIKES = ("user_ptr", "items"), ("given_ptr", "given")  # of the trained users, and of profiles
 
 
 class EASE(Model):
@@ -36,19 +37,20 @@ class EASE(Model):
             return {}
         return {"regularization": [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000]}
 
-    def build(self, sizes: Sizes) -> None:
-        self.by_items = sizes.items <= sizes.users
-        side = min(sizes.users, sizes.items)
-        if side > _LARGEST_SIDE:
+    def bytes_needed(self, sizes: Sizes, events: int) -> float:
+        if (side := min(sizes.users, sizes.items)) > _LARGEST_SIDE:
             raise InputError(
                 f"EASE would invert a matrix of side {side:,} ({side**3 / 1e12:,.0f} TFLOP, "
                 f"{12 * side**2 / 1e9:,.0f} GB) and stops at {_LARGEST_SIDE:,}; use another model"
             )
+        return 12 * side**2 + super().bytes_needed(sizes, events)
+
+    def build(self, sizes: Sizes) -> None:
+        self.by_items, side = sizes.items <= sizes.users, min(sizes.users, sizes.items)
         self.inverse = nn.Buffer(torch.empty(side, side))
         self.diagonal = nn.Buffer(torch.ones(sizes.items))
 
     def prepare(self, graph: HeteroData) -> None:
-        require_memory(12 * len(self.inverse) ** 2, "EASE", "use another model")
         self.likes = Adjacency(graph[RATES].edge_index, (self.sizes.users, self.sizes.items))
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
@@ -84,15 +86,30 @@ class EASE(Model):
             state if self.by_items else state | {"item_ptr": by_item.ptr, "users": by_item.columns}
         )
 
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        liked, weight = profiles.borrowing(Rows(state["user_ptr"], state["items"]))
+        return state | {"given_ptr": liked.ptr, "given": liked.columns, "weight": weight}
+
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        liked = Rows(state["user_ptr"], state["items"]).select(users)
+        is_given = "given" in state
+        likes = Rows(*(state[name] for name in _LIKES[is_given]))
+        ptr, entries = likes.locate(users)
+        liked = Rows(ptr, likes.columns[entries])
+        weight = state["weight"][entries] if is_given else self.diagonal.new_ones(len(entries))
+        own = self.diagonal.new_zeros(len(users), self.sizes.items)
+        own.index_put_((liked.owners(), liked.columns), weight, accumulate=True)
         if self.by_items:
-            products = liked.times(self.inverse)
-        else:
+            products = liked.times(self.inverse, weight)
+        elif not is_given:
             products = Rows(state["item_ptr"], state["users"]).times(self.inverse[users].T).T
-        scores = products / -self.diagonal
-        scores[liked.owners(), liked.columns] += 1
-        return scores[:, items]
+        else:  # by Woodbury's identity, P = (I - X' K X) / lambda
+            shared = Rows(state["user_ptr"], state["items"]).times(own.T).T
+            near = shared.any(0).nonzero().flatten()
+            every = Rows(len(near) * torch.arange(len(users) + 1).to(near), near.repeat(len(users)))
+            mixed = every.times(self.inverse, shared[:, near].flatten())
+            products = own - Rows(state["item_ptr"], state["users"]).times(mixed.T).T
+            products /= self.regularization or 1
+        return own.addcdiv_(products, self.diagonal, value=-1)[:, items]
 
     def tile_shape(self) -> tuple[int, int]:
         return max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items

@@ -15,3 +15,6 @@ class ItemPop(DotProductModel):
 
     def fallback(self, graph: HeteroData, state: State) -> Fallback:
         return Fallback(torch.zeros(self.sizes.users), state["item"].flatten(), torch.zeros(()))
+
+    def vectors(self, state: State, kind: str) -> None:
+        return None

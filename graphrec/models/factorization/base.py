@@ -1,6 +1,7 @@
 """What the factorisations of ratings share."""
 
-from typing import ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -9,10 +10,13 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import DotProductModel, State
+from graphrec.models.factorization.fold_in import learn_prior, posterior_means
 from graphrec.models.factorization.gibbs import Chain
 from graphrec.models.factorization.pull import Ties
 from graphrec.models.fallback import Fallback
 from graphrec.models.gradient import Batch, GradientModel
+from graphrec.models.profiles import Profiles
+from graphrec.ops.random import resolve_seed
 from graphrec.ops.threads import threads_for_kernels
 
 # What every published factorisation starts from. Descent lingers at rank one, so it waits long.
@@ -59,6 +63,11 @@ class Factorization(GradientModel, DotProductModel):
         """The width of the stored vectors, two columns of which carry the biases."""
         return self.factors + 2 if self.descends else max(2, 4 * self.factors)
 
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        if self.descends:
+            return self.around("factors", "learning_rate", "regularization", "social_weight")
+        return {"pattern_rank": [0, 8, 32, 64], **self.around("factors")}
+
     def ties(self, graph: HeteroData) -> list[Ties]:
         """The kinds of neighbour that set a user's prior. Descent uses the first."""
         return []
@@ -66,6 +75,9 @@ class Factorization(GradientModel, DotProductModel):
     def social_penalty(self) -> Tensor | float:
         """The published social term, over :attr:`neighbours` and before its weight and half."""
         return 0.0
+
+    def bytes_needed(self, sizes: Sizes, events: int) -> float:
+        return (1 if self.descends else 4) * super().bytes_needed(sizes, 0) + 200 * events
 
     def build(self, sizes: Sizes) -> None:
         if not self.descends:  # the last rows stand for anyone unknown
@@ -80,8 +92,21 @@ class Factorization(GradientModel, DotProductModel):
         self.offset = nn.Buffer(torch.zeros(()))
 
     def prepare(self, graph: HeteroData) -> None:
-        self.chain: Chain | None = None
         if not self.descends:
+            with threads_for_kernels():
+                self.chain = Chain(
+                    graph[RATES].edge_index,
+                    graph[RATES].rating,
+                    (self.sizes.users, self.sizes.items),
+                    self.ties(graph),
+                    torch.Generator(self.device).manual_seed(resolve_seed(None)),
+                    factors=self.factors,
+                    biases=self.biases,
+                    full_covariance=self.bilinear,
+                    pattern_rank=self.pattern_rank,
+                    rank=max(0, self.rank - 3),  # one more column serves users with no rating
+                    sweeps=self.epochs,
+                )
             return
         self.adrift = graph[RATES].edge_index[0].bincount(minlength=self.sizes.users) == 0
         if ties := self.ties(graph):
@@ -95,26 +120,19 @@ class Factorization(GradientModel, DotProductModel):
             self.item.add_((mean.abs() / self.factors).sqrt() * mean.sign())
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        self.chain.rng.set_state(rng.get_state())
         with threads_for_kernels():
-            chain = self.chain = self.chain or Chain(
-                graph[RATES].edge_index,
-                graph[RATES].rating,
-                (self.sizes.users, self.sizes.items),
-                self.ties(graph),
-                rng,
-                factors=self.factors,
-                biases=self.biases,
-                full_covariance=self.bilinear,
-                pattern_rank=self.pattern_rank,
-                rank=max(0, self.rank - 3),  # one more column serves users with no rating
-                sweeps=self.epochs,
-            )
-            chain.sweep()
-            if chain.done == self.epochs:
-                user, item, self.unknown_item = chain.average()
-                self.user_vectors.copy_(user)
-                self.item_vectors.copy_(item)
-                self.chain = None
+            self.chain.sweep()
+
+    def carried(self) -> list[tuple[object, str]]:
+        return self.chain.carried()
+
+    def settle(self) -> None:
+        if not self.descends:
+            with threads_for_kernels():
+                user, item, self.unknown_item = vars(self).pop("chain").average()
+            self.user_vectors.copy_(user)
+            self.item_vectors.copy_(item)
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         """An unbiased estimate of the published objective, over the number of ratings."""
@@ -140,6 +158,15 @@ class Factorization(GradientModel, DotProductModel):
         ]
         item = [torch.ones_like(self.item_bias), self.item_bias, self.item]
         return {"user": torch.cat(user, 1), "item": torch.cat(item, 1)}
+
+    def vectors(self, state: State, kind: str) -> Tensor | None:
+        return state[kind][:, 2 if self.descends else 3 :] if self.factors else None
+
+    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
+        return learn_prior(profiles, state["user"], state["item"])
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        return state | {"user": posterior_means(stand_in, profiles, state["user"], state["item"])}
 
     def fallback(self, graph: HeteroData, state: State) -> Fallback:
         if self.descends:

@@ -1,4 +1,5 @@
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -44,15 +45,24 @@ class BPRMF(EmbeddingModel):
     def patience(self) -> int:
         return self.wait
 
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        if self.descends:
+            return super().search_space()
+        return self.around("factors", "step_size", "regularization")
+
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
         if not self.descends:
             self.latest = pad(self.table.cpu(), (0, padded(self.factors) - self.factors))
 
+    def carried(self) -> list[tuple[object, str]]:
+        return [(self, "latest")]
+
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
         likes = graph[RATES].edge_index.cpu()
         contests = torch.cat([likes.T, self.draw_negatives(likes[0], self.negatives)], 1)
         contests = contests.index_select(0, torch.randperm(len(contests)))
+        self.latest = self.latest.cpu()  # a checkpoint puts it on the model's device
         user, item = self.latest.split([self.sizes.users, self.sizes.items])
         bpr_steps(user, item, contests, self.step_size, self.regularization)
         self.table.lerp_(self.latest[:, : self.factors].to(self.device), 1 - self.averaging)

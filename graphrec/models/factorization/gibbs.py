@@ -97,11 +97,28 @@ class Chain:
             if (self.sweeps - self.done) % window == 0:
                 self._close_window()
 
+    def carried(self) -> list[tuple[object, str]]:
+        """All that sweeps change, as holders and attribute names."""
+        changing: list[tuple[object, str]] = [
+            (self, "done noise_precision bias_sums"),
+            (self.sketch, "count parts"),
+        ]
+        for side in self.users, self.items:
+            changing += [
+                (side, "vectors reliability shift window"),
+                (side.prior, "slopes precision shrinkage"),
+            ]
+        return [(holder, name) for holder, names in changing for name in names.split()]
+
     def average(self) -> tuple[Tensor, Tensor, Tensor]:
         """User and item vectors whose product is the mean prediction, on the ratings' scale.
 
         The third result is each user's prediction for an unknown item.
         """
+        if not self.sketch.count:  # stopped during the burn-in
+            for side in self.users, self.items:
+                side.window.copy_(side.vectors)
+            self._close_window()
         user, item = self.sketch.factors()
         user_bias, item_bias = (self.spread * total / self.sketch.count for total in self.bias_sums)
         item, unknown_item = self.spread * item, self.mean + user_bias + item_bias[-1]

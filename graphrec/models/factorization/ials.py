@@ -1,3 +1,4 @@
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -32,6 +33,12 @@ class IALS(DotProductModel):
     epochs: PositiveInt = 12
     unobserved_weight: PositiveFloat | None = None
     regularization: PositiveFloat | None = None
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return self.around("factors") | {
+            "unobserved_weight": [None, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0],
+            "regularization": [None, 0.001, 0.003, 0.01, 0.03, 0.1],
+        }
 
     def build(self, sizes: Sizes) -> None:
         self.user = nn.Buffer(torch.zeros(sizes.users, self.factors))

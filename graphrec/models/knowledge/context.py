@@ -6,7 +6,7 @@ from torch.nn.functional import embedding, softplus
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, Sizes, edges
-from graphrec.models.knowledge.facts import Facts, drawn, filled
+from graphrec.models.knowledge.facts import Facts, ItemFacts, drawn, filled
 from graphrec.nn import NeighbourConv
 from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows
@@ -33,17 +33,15 @@ class ItemContext(nn.Module):
 
     def prepare(self, graph: HeteroData) -> None:
         sizes, (item, entity) = self.sizes, edges(graph, IS)
-        self.facts = facts = Facts.among_entities(graph)
+        self.facts, (around, relation) = Facts.among_entities(graph), ItemFacts.of(graph)
         self.head = item.new_full((sizes.items,), sizes.entities)
         self.head.scatter_reduce_(0, item, entity, "amin")
-        reached = facts.by_head(sizes.entities).select(entity)
-        owner, fact = item[reached.owners()], reached.columns
         self.around = Adjacency(
-            torch.stack([facts.tail[fact], owner]), (sizes.entities + 1, sizes.items)
+            torch.stack([around.columns, around.owners()]), (sizes.entities + 1, sizes.items)
         )
-        chosen = drawn(Rows.from_pairs(owner, fact, sizes.items), self.neighbours)
-        self.tails = torch.cat([facts.tail, item.new_tensor([sizes.entities])])[chosen]
-        self.kinds = torch.cat([facts.relation, item.new_tensor([2 * sizes.relations])])[chosen]
+        chosen = drawn(around.locate(torch.arange(sizes.items).to(item)), self.neighbours)
+        self.tails = torch.cat([around.columns, item.new_tensor([sizes.entities])])[chosen]
+        self.kinds = torch.cat([relation, item.new_tensor([2 * sizes.relations])])[chosen]
         self.visited = self._most_visited(graph).to(item.device)
 
     def local(self, entities: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
@@ -60,9 +58,14 @@ class ItemContext(nn.Module):
         summary = self.reader(self._rows(entities, self.visited[items].T))[1][0]
         return self.merge(torch.cat([self._rows(entities, self.head[items]), summary], 1)).tanh()
 
-    def surroundings(self, entities: Tensor) -> Tensor:
-        """The mean of all of each item's neighbours."""
-        return self.average((entities, None), self.around)
+    def surroundings(self, entities: Tensor, items: Tensor | None) -> Tensor:
+        """The mean of all the neighbours of each of these items, or of every item."""
+        if items is None:
+            return self.average((entities, None), self.around)
+        lists = self.around.rows.select(items)
+        needed, source = lists.columns.unique(return_inverse=True)
+        around = Adjacency(torch.stack([source, lists.owners()]), (len(needed), len(items)))
+        return self.average((self._rows(entities, needed), None), around)
 
     def loss(self, entities: Tensor, count: int) -> Tensor:
         """In ``count`` triples, a head should be nearer its tail than a random entity."""

@@ -33,8 +33,7 @@ class Facts(NamedTuple):
         """
         sizes, (head, relation, tail) = Sizes.of(graph), _triples(graph)
         item, entity = edges(graph, IS)
-        node = sizes.users + sizes.items + torch.arange(sizes.entities, device=head.device)
-        node.scatter_reduce_(0, entity, sizes.users + item, "amin")
+        node = entity_nodes(graph, sizes)
         others = torch.stack([sizes.users + item, node[entity]])
         extra = [others[:, others[0] != others[1]]]
         if likes:
@@ -59,6 +58,30 @@ class Facts(NamedTuple):
         size = len(self.head)
         chosen = torch.randint(max(size, 1), (min(count, size),), device=self.head.device)
         return Facts(*(part[chosen] for part in self))
+
+
+class ItemFacts(NamedTuple):
+    """Each item's neighbouring entities, with a relation for each as :class:`Facts` numbers it."""
+
+    neighbours: Rows
+    relation: Tensor
+
+    @classmethod
+    def of(cls, graph: HeteroData) -> "ItemFacts":
+        facts, (item, entity) = Facts.among_entities(graph), edges(graph, IS)
+        entities = graph["entity"].num_nodes if len(entity) else 0
+        reached = facts.by_head(entities).select(entity)
+        ptr, fact = Rows.from_pairs(
+            item[reached.owners()], reached.columns, graph["item"].num_nodes
+        )
+        return cls(Rows(ptr, facts.tail[fact]), facts.relation[fact])
+
+
+def entity_nodes(graph: HeteroData, sizes: Sizes) -> Tensor:
+    """Each entity's place in one range of users, items and entities: its item's, if it has one."""
+    item, entity = edges(graph, IS)
+    node = sizes.users + sizes.items + torch.arange(sizes.entities, device=item.device)
+    return node.scatter_reduce_(0, entity, sizes.users + item, "amin")
 
 
 def _triples(graph: HeteroData) -> tuple[Tensor, Tensor, Tensor]:

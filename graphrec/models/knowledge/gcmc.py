@@ -1,19 +1,25 @@
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.data.levels import rating_levels
-from graphrec.models.base import Model, Share, State
-from graphrec.models.embedding import PLAIN_DOT, EmbeddingModel
+from graphrec.models.base import Share, State
+from graphrec.models.embedding import PLAIN_DOT
 from graphrec.models.gradient import Batch
+from graphrec.models.sampled import SampledModel
 from graphrec.nn import RatingConv
-from graphrec.nn.functional import dropout
-from graphrec.ops import Adjacency, Rows, edge_dot
+from graphrec.nn.functional import dropout, table_rows
+from graphrec.ops import Adjacency, edge_dot
+from graphrec.samplers.neighbourhoods import Neighbourhoods
+
+_RATED_BY = ("item", "rated_by", "user")
+_Way = tuple[Adjacency, Adjacency]  # the edges into one side, and their channels
 
 PUBLISHED = PLAIN_DOT | {
     "linear": False,
@@ -26,7 +32,7 @@ PUBLISHED = PLAIN_DOT | {
 }
 
 
-class GCMC(EmbeddingModel):
+class GCMC(SampledModel):
     r"""Graph convolutional matrix completion (van den Berg et al., 2017).
 
     A :class:`graphrec.nn.RatingConv` encodes each node. For ratings, a bilinear decoder with
@@ -45,7 +51,6 @@ class GCMC(EmbeddingModel):
             channels are added. Otherwise they are independent, and concatenated.
         bases: The decoder's number of shared matrices.
         hide_targets: Whether the edges being predicted carry no message.
-        edge_dropout: The share of the other edges that carry none in a training step.
         node_dropout: The share of the nodes that send nothing.
         dropout: The share of features dropped before the published encoder's dense layer.
         shrinkage: For ratings, the weight of each node's squared norms against the summed loss.
@@ -77,6 +82,9 @@ class GCMC(EmbeddingModel):
     network_rate: PositiveFloat = 0.25
     averaging: Share = 0.98
     wait: PositiveInt = 5
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return {**super().search_space(), "layers": [1, 2, 3], **self.around("shrinkage")}
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
@@ -117,32 +125,44 @@ class GCMC(EmbeddingModel):
             self.level_values.copy_(values)
             if self.linear:  # shrinking then leads to the usual ratings, and not to uniform ones
                 self.level_offsets.copy_(self.level.bincount().log())
-        self.channels = RatingConv.channels(self.rated, self.level, self.levels)
+        channels = self.rated
+        if self.levels > 1:
+            channels = RatingConv.channels(self.rated, self.level, self.levels)
+        self.ways = [(self.rated.flipped, channels.flipped), (self.rated, channels)]
+        self.sparse &= self.linear
 
-    def inputs(self) -> Tensor:
-        """What a linear encoder starts from."""
-        return self.table
+    def inputs(self, users: Tensor | None, items: Tensor | None) -> Tensor:
+        """What a linear encoder starts from: for these users and then items, or for all."""
+        if users is None or items is None:
+            return self.table
+        return table_rows(self.table, torch.cat([users, self.sizes.users + items]))
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        keep = None
-        if batch is not None and (self.hide_targets or self.edge_dropout):
-            keep = torch.rand(len(self.rated), device=self.device) >= self.edge_dropout
+        x, ways, keeps = None, self.ways, list[Tensor | None]([None, None])
+        if batch is not None and self.sparse:
+            x, ways = self._sample(users, items, batch)
+            users, items = (torch.arange(len(each), device=self.device) for each in (users, items))
+            keeps = [self.kept(len(edges)) for edges, _ in ways]
+        elif batch is not None and (self.hide_targets or self.edge_dropout):
+            keep = self.kept(len(self.rated))
             keep[batch.edges] &= not self.hide_targets
+            keeps = [keep, keep]
         if not self.linear:
-            heard = zip(self._hear(self._level_weights(), keep), (users, items), strict=True)
+            heard = zip(self._hear(self._level_weights(), ways, keeps), (users, items), strict=True)
             user, item = (
                 dropout(self._joined(x.index_select(0, nodes)).relu(), self.dropout, self.training)
                 for x, nodes in heard
             )
             return self.user_dense(user), self.item_dense(item)
-        total = latest = self.inputs()
+        total = latest = self.inputs(None, None) if x is None else x
         for layer in range(self.layers):
             sent = latest[:, None].expand(-1, self.levels, -1)
             if layer == 0 and self.levels > 1:
                 sent = sent + self._level_weights()
-            latest = torch.cat(self._hear(sent, keep)).sum(1)
+            latest = torch.cat(self._hear(sent, ways, keeps)).sum(1)
             total = total + latest
-        return self.look_up(total, users, items)
+        rows = embedding(torch.cat([users, ways[0][0].size[1] + items]), total)
+        return rows[: len(users)], rows[len(users) :]
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
         if self.task == "ranking":
@@ -178,12 +198,9 @@ class GCMC(EmbeddingModel):
     def tile_shape(self) -> tuple[int, int]:
         return 256, 512
 
-    def top(
-        self, state: State, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None
-    ) -> tuple[Tensor, Tensor]:
-        if self.task == "ranking" and state.keys() == {"user", "item"}:
-            return super().top(state, users, k, exclude, demote)
-        return Model.top(self, state, users, k, exclude, demote)
+    def factors_of(self, state: State) -> tuple[Tensor, Tensor] | None:
+        is_plain = self.task == "ranking" and "query" not in state
+        return super().factors_of(state) if is_plain else None
 
     def _logits(self, products: Tensor) -> Tensor:
         """``[levels, ...]``."""
@@ -196,13 +213,23 @@ class GCMC(EmbeddingModel):
     def _joined(self, channels: Tensor) -> Tensor:
         return channels.sum(1) if self.ordinal else channels.flatten(1)
 
-    def _hear(self, sent: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
-        """What users and what items hear, ``[nodes, levels, width]``."""
-        (user, item), silent = sent.split(self.sizes[:2]), self.node_dropout * self.training
-        return (
-            self.to_users((item, user), self.rated.flipped, self.channels.flipped, keep, silent),
-            self.to_items((user, item), self.rated, self.channels, keep, silent),
+    def _sample(self, users: Tensor, items: Tensor, batch: Batch) -> tuple[Tensor, list[_Way]]:
+        """The inputs of the nodes that a batch reaches, these first, and the edges among them."""
+        whole, targets = {_RATED_BY: self.rated.flipped, RATES: self.rated}, torch.stack(batch[1:3])
+        hidden = {_RATED_BY: targets.flip(0), RATES: targets} if self.hide_targets else None
+        found = Neighbourhoods(whole, self.hops(self.layers))(
+            {"user": users, "item": items}, hidden
         )
+        ways = [(edges, edges) for edges in map(found.adjacency, whole)]
+        return self.inputs(found.nodes["user"], found.nodes["item"]), ways
+
+    def _hear(self, sent: Tensor, ways: list[_Way], keeps: Sequence[Tensor | None]) -> list[Tensor]:
+        """What users and what items hear, ``[nodes, levels, width]``."""
+        (user, item), silent = sent.split(ways[1][0].size), self.node_dropout * self.training
+        return [
+            self.to_users((item, user), *ways[0], keeps[0], silent),
+            self.to_items((user, item), *ways[1], keeps[1], silent),
+        ]
 
 
 def dots(several: Tensor, rows: Tensor, one: Tensor, others: Tensor) -> Tensor:

@@ -3,19 +3,20 @@ from typing import Annotated, ClassVar
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize, pad
+from torch.nn.functional import normalize, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RELATES, Sizes
 from graphrec.models.base import Share, State
 from graphrec.models.gradient import Batch
+from graphrec.models.knowledge.base import KnowledgeModel
 from graphrec.models.knowledge.context import ItemContext
 from graphrec.models.knowledge.gcmc import GCMC, PUBLISHED, dots
-from graphrec.nn.functional import dropout
+from graphrec.nn.functional import dropout, table_rows
 from graphrec.samplers import BiasedWalk
 
 
-class KGCMC(GCMC):
+class KGCMC(GCMC, KnowledgeModel):
     r"""Graph-attention matrix completion with an item's context in a knowledge graph.
 
     :class:`GCMC`'s encoder attends over its edges. An item also gets a local context, in which
@@ -52,6 +53,8 @@ class KGCMC(GCMC):
     }
     attends: ClassVar = True
     pair_cost: ClassVar = 15
+    per_user: ClassVar = ("user", "query")
+    per_item: ClassVar = ("item", "keys", "values")
 
     neighbours: PositiveInt = 4
     walks: PositiveInt = 15
@@ -83,25 +86,23 @@ class KGCMC(GCMC):
         if self.sizes.entities:
             self.context.prepare(graph)
 
-    def inputs(self) -> Tensor:
+    def inputs(self, users: Tensor | None, items: Tensor | None) -> Tensor:
+        own = super().inputs(users, items)
         if not self.sizes.entities:
-            return self.table
-        mean = self.context.surroundings(self.entities)
-        # A cosine needs only its direction. For ratings, shrinkage must be able to shorten it.
-        self.surroundings = self.surroundings_weight * (
-            normalize(mean) if self.task == "ranking" else mean
+            return own
+        surroundings, is_liked = self._surroundings(items), self.rated.degree[:, None] > 0
+        user, item = own.split([len(own) - len(surroundings), len(surroundings)])
+        return torch.cat(
+            [user, item * (is_liked if items is None else is_liked[items]) + surroundings]
         )
-        user, item = self.table.split(self.sizes[:2])
-        return torch.cat([user, item * (self.rated.degree > 0)[:, None] + self.surroundings])
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
         user, item = super().embed(users, items, batch)
         if not self.sizes.entities:
             return user, item
-        if self.linear:
-            surroundings = embedding(items, vars(self).pop("surroundings"))
-            if batch is not None:
-                item = item.where(torch.rand_like(item[:, :1]) >= self.cold_share, surroundings)
+        if self.linear and batch is not None:
+            cold = (torch.rand(len(items), device=self.device) < self.cold_share).nonzero()[:, 0]
+            item = item.index_copy(0, cold, self._surroundings(items[cold]))
         if not self.non_local:
             return user, item
         far = self._settled(self.context.non_local(self.entities, items))
@@ -115,7 +116,7 @@ class KGCMC(GCMC):
         keys, values = self.context.local(self.entities, items)
         if self.linear:
             values = self.context_weight * self.context.gate.sigmoid() * self._settled(values)
-        query = self.context.query(embedding(users, self.table)).relu()
+        query = self.context.query(table_rows(self.table, users)).relu()
         return state | {"query": query, "keys": keys, "values": values}
 
     def products(self, state: State, users: Tensor, items: Tensor) -> Tensor:
@@ -138,8 +139,16 @@ class KGCMC(GCMC):
             loss = loss + self.knowledge_weight * self.context.loss(self.entities, count)
         return loss
 
+    def entity_vectors(self, graph: HeteroData) -> Tensor:
+        return self.entities.detach()
+
     def tile_shape(self) -> tuple[int, int]:
         return super().tile_shape() if self.linear else (32, 256)
+
+    def _surroundings(self, items: Tensor | None) -> Tensor:
+        mean = self.context.surroundings(self.entities, items)
+        # A cosine needs only its direction. For ratings, shrinkage must be able to shorten it.
+        return self.surroundings_weight * (normalize(mean) if self.task == "ranking" else mean)
 
     def _settled(self, context: Tensor) -> Tensor:
         return normalize(dropout(context, self.dropout, self.training and not self.linear), dim=-1)

@@ -3,18 +3,21 @@ from typing import ClassVar
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.models.base import Model, State
+from graphrec.models.base import State
 from graphrec.models.embedding import PLAIN_DOT
 from graphrec.models.gradient import Batch
 from graphrec.models.knowledge.facts import drawn, projected
 from graphrec.models.knowledge.joint import JointModel
+from graphrec.models.profiles import Profiles
 from graphrec.models.ranking import Objective
 from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows, edge_dot, neighbour_sum
+
+_LOTS = 65_521  # a prime
 
 
 class RippleNet(JointModel):
@@ -30,6 +33,7 @@ class RippleNet(JointModel):
     """
 
     pair_cost: ClassVar = 100
+    per_item: ClassVar = ("item", "bias")
     published: ClassVar = PLAIN_DOT | {
         "objective": "logistic",
         "negatives": 1,
@@ -58,11 +62,14 @@ class RippleNet(JointModel):
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)
         leaving, (user, item) = self.facts.by_head(len(self.table)), graph[RATES].edge_index
+        # After the users comes one for each item, who likes it alone. Newcomers are made of them.
+        alone, count = torch.arange(self.sizes.items).to(item), sum(self.sizes[:2])
+        user, item = torch.cat([user, self.sizes.users + alone]), torch.cat([item, alone])
         node, hops = self.sizes.users + item, list[Tensor]()
         for _ in range(self.hops):
             reached = leaving.select(node, most=self.memory)
             hop = drawn(
-                Rows.from_pairs(user[reached.owners()], reached.columns, self.sizes.users),
+                Rows.from_pairs(user[reached.owners()], reached.columns, count),
                 self.memory,
             )
             hops.append(hop.where(hop >= 0, hops[-1]) if hops else hop)
@@ -70,18 +77,46 @@ class RippleNet(JointModel):
         self.ripples = torch.stack(hops, 1)
 
     def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
-        """Users share triples, so each triple's key and tail is computed once."""
-        facts, ripples = self.ripples[users].unique(return_inverse=True)
+        """Users share triples, so each triple's key and tail is computed once. Row 0 is none."""
+        facts = pad(self.ripples[users].flatten(), (0, 1), value=-1)
+        facts, place = facts.unique(return_inverse=True)
         head, relation, tail = (part[facts] for part in self.facts)
         ends = table_rows(self.table, torch.cat([tail, self.sizes.users + items]))
         tails, item = ends.split([len(facts), len(items)])
         return {
-            "ripples": ripples,
+            "ripples": place[:-1].view(len(users), self.hops, -1),
             "keys": projected(self.table, head, relation, self.matrices),
             "tails": tails * (facts >= 0)[:, None],
             "item": item,
             "bias": self.item_bias(items),
         }
+
+    def encode(self, graph: HeteroData) -> State:
+        nodes = torch.arange(len(self.ripples), device=self.device)
+        return self.states(nodes, nodes[: self.sizes.items], None)
+
+    def vectors(self, state: State, kind: str) -> Tensor | None:
+        return state.get(kind)
+
+    def factors_of(self, state: State) -> None:
+        return None
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        """Each place takes the triple of the item or friend that draws the lowest lot for it.
+
+        A node always draws the same lots, so that removing one changes only its own places.
+        """
+        ripples, place = state["ripples"], torch.arange(self.memory, device=self.device)
+        row = torch.cat([profiles.items.owners(), profiles.friends.owners()])
+        node = torch.cat([self.sizes.users + profiles.items.columns, profiles.friends.columns])
+        lots = (node[:, None] * 40_503 + place * 7919).remainder(_LOTS).square() % _LOTS
+        lots += _LOTS * (ripples[node, 0] == 0)  # one that leads nowhere comes last
+        none = 2 * _LOTS * len(ripples)
+        lowest = row.new_full((profiles.size, self.memory), none).scatter_reduce_(
+            0, row[:, None].expand_as(lots), lots * len(ripples) + node[:, None], "amin"
+        )
+        chosen = ripples[lowest % len(ripples), :, place].mT
+        return state | {"ripples": chosen * (lowest[:, None] < none)}
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         v, response = state["item"][items].T.expand(len(users), -1, -1), torch.zeros(())
@@ -109,5 +144,3 @@ class RippleNet(JointModel):
 
     def tile_shape(self) -> tuple[int, int]:
         return 16, 512
-
-    top = Model.top

@@ -8,11 +8,13 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import State
+from graphrec.models.profiles import Profiles
 from graphrec.models.ranking import Objective, RankingModel
 from graphrec.ops import Adjacency, Rows, neighbour_sum
 
 _PAIRS_AT_ONCE = 1 << 13  # their hidden layer stays in the cache
 _HISTORY_AT_ONCE = 1 << 21
+_BORROWED = 8
 
 
 class NAIS(RankingModel):
@@ -65,6 +67,15 @@ class NAIS(RankingModel):
 
     def encode(self, graph: HeteroData) -> State:
         return {"ptr": self.likes.ptr, "items": self.likes.columns}
+
+    def vectors(self, state: State, kind: str) -> Tensor | None:
+        return self.target.detach() if kind == "item" else None
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        """Attention takes no weights, so friends lend a few items to those who have fewer."""
+        profiles = profiles.with_friends_below(_BORROWED)
+        liked, _ = profiles.borrowing(Rows(state["ptr"], state["items"]), most=_BORROWED)
+        return {"ptr": liked.ptr, "items": liked.columns}
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         liked = Rows(state["ptr"], state["items"]).select(users)

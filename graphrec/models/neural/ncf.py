@@ -1,5 +1,6 @@
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -28,6 +29,7 @@ class NCF(RankingModel):
     """
 
     tasks: ClassVar = ("ranking", "rating")
+    per_user: ClassVar = ("user", "deep_user")
     published: ClassVar = {
         "objective": "logistic",
         "negatives": 4,
@@ -52,6 +54,9 @@ class NCF(RankingModel):
     @property
     def shallow_width(self) -> int:
         return self.factors
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return self.around("factors", "learning_rate", "weight_decay", "negatives")
 
     def build(self, sizes: Sizes) -> None:
         # Each row holds a node's two embeddings.
@@ -101,6 +106,9 @@ class NCF(RankingModel):
     def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         rows = {name: part[users if "user" in name else items] for name, part in state.items()}
         return self._paired(**rows)
+
+    def vectors(self, state: State, kind: str) -> Tensor:
+        return state[kind] if self.shallow_width > 1 else state[f"deep_{kind}"]
 
     def tile_shape(self) -> tuple[int, int]:
         return 32, 512

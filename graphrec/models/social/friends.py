@@ -9,9 +9,12 @@ from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, TRUSTS, edges
+from graphrec.models.base import State
 from graphrec.models.baselines.light_gcn import LightGCN
 from graphrec.models.gradient import Batch
-from graphrec.ops import Adjacency
+from graphrec.models.profiles import Profiles
+from graphrec.models.stand_in import guess_users, learn_users
+from graphrec.ops import Adjacency, Rows
 
 _EDGES_AT_ONCE = 1 << 16
 
@@ -36,15 +39,31 @@ class FriendModel(LightGCN):
         return order.split(step.unique_consecutive(return_counts=True)[1].tolist())
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        nodes = self.nodes(batch)
-        user, item = self.look_up(nodes, users, items)
-        chunk = self.trusted.lengths[users].cumsum(0) // _EDGES_AT_ONCE
-        sizes = chunk.unique_consecutive(return_counts=True)[1].tolist()
-        parts = zip(users.split(sizes), user.split(sizes), strict=True)
-        return torch.cat([self._hear(nodes, *part) for part in parts]), item
-
-    def _hear(self, nodes: Tensor, users: Tensor, own: Tensor) -> Tensor:
         lists = self.trusted.select(users)
-        friends, source = lists.columns.unique(return_inverse=True)
-        ties = Adjacency(torch.stack([source, lists.owners()]), (len(friends), len(users)))
-        return self.get_submodule("social")((embedding(friends, nodes), own), ties)
+        needed, place = torch.cat([users, lists.columns]).unique(return_inverse=True)
+        user, item = super().embed(needed, items, batch)
+        own, lists = embedding(place[: len(users)], user), Rows(lists.ptr, place[len(users) :])
+        return self._hear(user, lists, own), item
+
+    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
+        """Only for what goes into :attr:`social`. Friends are heard by the layer itself."""
+        users = torch.arange(self.sizes.users, device=self.device)
+        own = super().embed(users, users[:0], None)[0].detach()
+        alone = profiles.with_friends_below(0)
+        return learn_users(alone, [own], self.vectors(state, "item"), None, False) | {"own": own}
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        alone, known = profiles.with_friends_below(1), stand_in["own"]
+        own = guess_users(stand_in, alone, [known], self.vectors(state, "item"))
+        return state | {"user": self.user_state(self._hear(known, profiles.friends, own))}
+
+    def _hear(self, nodes: Tensor, lists: Rows, own: Tensor) -> Tensor:
+        chunk, heard = lists.ptr[1:] // _EDGES_AT_ONCE, []
+        sizes = chunk.unique_consecutive(return_counts=True)[1].tolist()
+        rows = torch.arange(len(own), device=self.device)
+        for part, x in zip(rows.split(sizes), own.split(sizes), strict=True):
+            theirs = lists.select(part)
+            friends, source = theirs.columns.unique(return_inverse=True)
+            ties = Adjacency(torch.stack([source, theirs.owners()]), (len(friends), len(x)))
+            heard.append(self.get_submodule("social")((embedding(friends, nodes), x), ties))
+        return torch.cat(heard)

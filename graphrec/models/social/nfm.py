@@ -26,6 +26,7 @@ class NFM(RankingModel):
     """
 
     uses: ClassVar = (TRUSTS,)
+    per_user: ClassVar = ("user", "among")
     published: ClassVar = {
         "objective": "bpr",
         "negatives": 1,
@@ -73,6 +74,9 @@ class NFM(RankingModel):
         pooled = among.addcmul(user, embedding(items, self.item))
         deep = self.tower(pooled.flatten(0, -2)).view(pooled.shape[:-1])
         return deep + embedding(items, self.bias).squeeze(-1)
+
+    def vectors(self, state: State, kind: str) -> Tensor:
+        return self.item.detach() if kind == "item" else state["user"]
 
     def tile_shape(self) -> tuple[int, int]:
         return 16, 512

@@ -1,6 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -81,6 +81,9 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     max_steps: PositiveInt | None = 24
     wait: PositiveInt = 6
 
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return {**self.around("factors", "learning_rate", "shrinkage"), "steps": [1, 2, 4, 8]}
+
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
         self.widths = nn.Buffer(torch.ones(2, dtype=torch.long))
@@ -111,7 +114,8 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         order = torch.cat(list(shuffled))
         order = order[self._bin_starts(self.time[order]).argsort(stable=True)]
         parts = order.tensor_split(len(shuffled))
-        return [parts[at] for at in torch.randperm(len(parts)).tolist()]
+        turns = torch.randperm(len(parts), generator=rng, device=rng.device)
+        return [parts[at] for at in turns.tolist()]
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         self.moment = int(self._bin_starts(self.time[batch.edges].min()))
@@ -128,6 +132,9 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
             return state | {"newcomer": state["item"][:, -2].contiguous()}
         counts = recent_counts(past.item, past.time, len(items))
         return state | {"newcomer": rescaled(counts, len(users), partial(self.score, state))}
+
+    def vectors(self, state: State, kind: str) -> Tensor:
+        return state[kind][:, : self.factors]
 
     def _bin_starts(self, time: Tensor) -> Tensor:
         return time - (time - self.timeline.end) % self.widths.min()

@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -53,6 +53,9 @@ class GRU4Rec(GradientModel, TemporalModel):
     learning_rate: PositiveFloat = 0.005
     batch_size: PositiveInt = 256
     max_steps: PositiveInt | None = 64
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        return {**self.around("hidden", "learning_rate"), "dropout": [0.0, 0.15, 0.3, 0.5]}
 
     def build(self, sizes: Sizes) -> None:
         # The last row begins a history.
@@ -114,8 +117,7 @@ class GRU4Rec(GradientModel, TemporalModel):
 
     def _read(self, sequences: Rows) -> Tensor:
         """The user's vector after each entry. Packing by hand leaves no padding to compute."""
-        owner = sequences.owners()
-        place = torch.arange(len(owner), device=owner.device) - sequences.ptr[owner]
+        owner, place = sequences.owners(), sequences.places()
         longest_first = sequences.lengths[owner].argsort(descending=True, stable=True)
         packed = longest_first[place[longest_first].argsort(stable=True)]
         inputs = dropout(

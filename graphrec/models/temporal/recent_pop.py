@@ -34,3 +34,6 @@ class RecentPop(TemporalModel):
             counts = past.decayed_counts(past.end, seconds, self.sizes.items)
         user = counts.new_ones(self.sizes.users, 1)
         return {"user": user, "item": counts[:, None], "newcomer": counts}
+
+    def vectors(self, state: State, kind: str) -> None:
+        return None

@@ -1,27 +1,25 @@
-"""Results as CSV."""
+"""Tables as CSV in which text stays text."""
 
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
-from graphrec.atomic import check_writable, replacing
-from graphrec.errors import InputError
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def check_output(out: Path | None, *inputs: Path | str | None) -> None:
-    """Refuse, before any work, a destination that is unwritable or is one of the inputs."""
-    if out is not None:
-        check_writable(out)
-        if out.resolve() in [Path(each).resolve() for each in inputs if each is not None]:
-            raise InputError(f"--out {out} would overwrite one of the command's own inputs")
+from graphrec.atomic import replacing
+from graphrec.data.ids import as_text
+from graphrec.data.table import FORMULA
+from graphrec.processes import is_first_process
 
 
-def write_csv(frames: Iterable["pd.DataFrame"], out: Path | None) -> None:
+def write_csv(frames: Iterable[pd.DataFrame], out: Path | None) -> None:
     """Stream frames under one header, to standard output or atomically to a file."""
+    if not is_first_process():
+        return
     if out is None:
         _stream(frames, sys.stdout.buffer)
         return
@@ -29,17 +27,10 @@ def write_csv(frames: Iterable["pd.DataFrame"], out: Path | None) -> None:
         _stream(frames, file)
 
 
-def _stream(frames: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    from pyarrow import csv
-
-    from graphrec.data.ids import as_text
-    from graphrec.data.table import FORMULA
-
+def _stream(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     for number, frame in enumerate(frames):
         if number == 0:
-            file.write(",".join(frame.columns).encode() + b"\n")
+            file.write(",".join(map(str, frame.columns)).encode() + b"\n")
         columns, needs_quotes = {}, False
         for name in frame.columns:
             values = frame[name].to_numpy()
@@ -47,7 +38,7 @@ def _stream(frames: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
                 text = pa.array(as_text(values), pa.string())
                 values = pc.replace_substring_regex(text, f"(?s)^({FORMULA})", r"'\1")
                 needs_quotes |= bool(pc.any(pc.match_substring_regex(text, '[,"\r\n]')).as_py())
-            columns[name] = values
+            columns[str(name)] = pa.array(values, from_pandas=True)  # NaN is an empty cell
         quoting = "needed" if needs_quotes else "none"  # Arrow's "needed" quotes every string
         options = csv.WriteOptions(include_header=False, quoting_style=quoting)
         csv.write_csv(pa.table(columns), file, options)

@@ -1,0 +1,99 @@
+"""``fit("auto")`` beside tuned EASE, implicit's ALS, Cornac's BPR and myFM."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+import graphrec
+from benchmarks import armf_peers
+from benchmarks.ranking import parts
+from benchmarks.runner import Run, main, timed
+from graphrec import models
+from graphrec.datasets import MovieLens100KU1
+from graphrec.experiments.statistics import Estimate
+
+SETS = ("Delicious", "LastFMCGAT", "LastFM", "CiaoEATNN", "MovieLens1M")
+PEERS = ("EASE", "implicit ALS", "Cornac BPR")
+
+
+def _tuned(peer: str, data: str, quick: bool) -> models.Model:
+    from benchmarks.peers.scored import CornacBPR, ImplicitALS
+
+    if peer == "EASE":
+        return models.EASE()  # fit chooses its lambda
+    train, valid, _ = parts(data)
+    model, trials = ImplicitALS(), 24
+    space: dict[str, Sequence[float]] = {
+        "factors": [32, 64, 128, 256],
+        "regularization": [1, 3, 10, 30, 100, 300],
+        "alpha": [1, 2, 4, 8, 16, 32, 64],
+    }
+    if peer == "Cornac BPR":
+        is_large = data == "MovieLens1M"
+        model, trials = CornacBPR(), 6 if is_large else 12
+        space = {
+            "factors": [64, 128],
+            "passes": [100, 200] if is_large else [100, 300, 1000],
+            "learning_rate": [0.01, 0.02, 0.05, 0.1],
+            "lambda_reg": [0.001, 0.003, 0.01, 0.03],
+        }
+    return graphrec.tune(
+        model, train, valid=valid, space=space, trials=3 if quick else trials
+    ).model
+
+
+def _ranked(model: str, data: str, quick: bool) -> dict[str, object]:
+    train, valid, test = parts(data)
+    chosen, tuning = timed(lambda: model if model == "auto" else _tuned(model, data, quick))
+    result = graphrec.compare({model: chosen}, train, valid=valid, test=test, task="ranking")
+    (run,) = result.runs.to_dict("records")
+    return {
+        **{name: run[name] for name in ("ndcg@10", "recall@10", "fitted")},
+        "seconds": tuning + run["fit_seconds"],
+        "sha256": result.record["data"]["sha256"],
+        "per user": result.users["ndcg@10"].round(2).tolist(),
+    }
+
+
+def ranking(run: Run) -> pd.DataFrame:
+    """Test NDCG@10. ``z`` is auto's lead over the best peer, in paired standard errors."""
+    rows = []
+    for data in SETS[: 2 if run.quick else None]:
+        cells = {
+            model: run.cell(partial(_ranked, model, data, run.quick), data=data, model=model)
+            for model in ("auto", *PEERS)
+        }
+        row = {"data": data} | {model: cell.get("ndcg@10") for model, cell in cells.items()}
+        if None not in row.values():
+            best = max(PEERS, key=row.__getitem__)
+            gaps = pd.Series(cells["auto"]["per user"]) - pd.Series(cells[best]["per user"])
+            lead = Estimate(gaps.mean(), (gaps - gaps.mean()) / len(gaps))
+            row |= {"ratio": row["auto"] / row[best], "z": lead.value / lead.error()}
+        rows.append(row | {"auto's seconds": cells["auto"].get("seconds")})
+    return pd.DataFrame(rows)
+
+
+def _rated(model: str, train: HeteroData, test: HeteroData) -> dict[str, object]:
+    if model != "auto":
+        return armf_peers.myfm_error(model.removeprefix("myFM, "), train, test, seed=0)
+    (run,) = graphrec.compare([model], train, test=test, task="rating").runs.to_dict("records")
+    return {"rmse": run["rmse"], "seconds": run["fit_seconds"], "fitted": run["fitted"]}
+
+
+def ratings(run: Run) -> pd.DataFrame:
+    """Test RMSE on the first of five folds, or on u1. auto holds out its own validation data."""
+    sets = {name: armf_peers.folds(name, seed=0)[0] for name in armf_peers.DATA}
+    sets["MovieLens100KU1"] = tuple(MovieLens100KU1())
+    names = ["auto", "myFM, trust", "myFM, trust, ordered probit"]
+    rows = [
+        run.cell(partial(_rated, model, *sets[data]), data=data, model=model)
+        for data in list(sets)[: 1 if run.quick else None]
+        for model in names
+    ]
+    return pd.DataFrame(rows).pivot_table("rmse", "data", "model", sort=False).reset_index()
+
+
+if __name__ == "__main__":
+    main("auto", __doc__, ranking, ratings)

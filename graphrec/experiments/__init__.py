@@ -1,0 +1,7 @@
+"""Comparing models, and tuning one."""
+
+from graphrec.experiments.comparing import compare
+from graphrec.experiments.comparison import Comparison
+from graphrec.experiments.tuning import Tuning, tune
+
+__all__ = ["Comparison", "Tuning", "compare", "tune"]

@@ -1,0 +1,27 @@
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+F = TypeVar("F", bound=Callable[..., Tensor])
+
+
+def outside_autocast(operation: F) -> F:
+    """Under autocast, run an operation in float32: its inputs may be of mixed types."""
+
+    @wraps(operation)
+    def run(adjacency: Any, *values: Any, **named: Any) -> Tensor:
+        device = adjacency.source.device.type
+        if not torch.is_autocast_enabled(device):
+            return operation(adjacency, *values, **named)
+        with torch.autocast(device, enabled=False):
+            return operation(adjacency, *map(_wide, values), **{k: _wide(named[k]) for k in named})
+
+    return cast(F, run)
+
+
+def _wide(value: Any) -> Any:
+    is_narrow = isinstance(value, Tensor) and value.dtype in (torch.bfloat16, torch.float16)
+    return value.float() if is_narrow else value

@@ -1,0 +1,58 @@
+"""What a recommender remembers of its training."""
+
+import pydantic
+
+
+class Trial(pydantic.BaseModel):
+    """One candidate of ``fit("auto")`` or of a blend."""
+
+    model: str
+    figure: float | None = None  # on validation data; none if it was not tried
+    weight: float = 0.0  # in the result
+    note: str = ""
+
+
+class Verdict(pydantic.BaseModel):
+    """What one kind of side information added on validation data."""
+
+    gain: float | None = None  # as a share of the figure without it; none if it was not tried
+    z: float | None = None  # that gain in paired standard errors
+
+    @property
+    def helped(self) -> bool:
+        return self.z is not None and self.z > 2
+
+    def __str__(self) -> str:
+        if self.z is None:
+            return "not tried"
+        said = "helped" if self.helped else "did not clearly help"
+        return f"{said} ({self.gain:+.1%}, {self.z:+.1f} standard errors)"
+
+
+class Choice(pydantic.BaseModel):
+    """What ``fit("auto")`` tried and chose."""
+
+    metric: str
+    figure: float | None
+    trials: list[Trial]
+    verdicts: dict[str, Verdict] = {}  # by "trust", "knowledge" and "time", where the data has them
+
+    def __str__(self) -> str:
+        lines = [f"{self.metric:>8}  {'weight':>6}  model"]
+        for trial in self.trials:
+            figure = "" if trial.figure is None else f"{trial.figure:.4f}"
+            weight = f"{trial.weight:.3g}" if trial.weight else ""
+            lines.append(f"{figure:>8}  {weight:>6}  {trial.model}  {trial.note}".rstrip())
+        if self.figure is not None and sum(trial.weight > 0 for trial in self.trials) > 1:
+            lines.append(f"{self.figure:8.4f}  {'':6}  the blend")
+        return "\n".join(lines + [f"{name}: {each}" for name, each in self.verdicts.items()])
+
+
+class Training(pydantic.BaseModel):
+    """How a model was fitted."""
+
+    seed: int
+    min_rating: float | None
+    history: list[dict[str, int | float]]
+    choice: Choice | None = None
+    interrupted: bool = False

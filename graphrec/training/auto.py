@@ -1,0 +1,94 @@
+"""The candidates of ``fit("auto")``: those that suit the graph, as far as a budget goes.
+
+Costs are estimated from sizes, in seconds on one core, and never read from a clock. So the same
+graph gets the same plan on any machine.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torch_geometric.data import HeteroData
+
+from graphrec import models
+from graphrec.data import RATES, RELATES, TRUSTS, Task, edges
+from graphrec.data.schema import SIDE_TABLES
+from graphrec.models import Blend, Model
+from graphrec.serving.record import Choice, Trial, Verdict
+
+_BUDGET = 420.0
+_LARGEST_INVERSE = 15_000  # 2.7 GB
+
+
+class Plan(NamedTuple):
+    blend: Blend
+    left_out: list[Trial]
+    side_information: list[str]
+
+    @classmethod
+    def of(cls, graph: HeteroData, task: Task) -> "Plan":
+        members, left_out, spent = list[Model](), [], 0.0
+        for model, seconds in _candidates(graph, task):
+            if members and spent + seconds > _BUDGET:
+                left_out.append(Trial(model=repr(model), note="not tried: too slow at this size"))
+            else:
+                members.append(model)
+                spent += seconds
+        sides = [name for kind, name in SIDE_TABLES.items() if edges(graph, kind).numel()]
+        sides += ["time"] * ("time" in graph[RATES])
+        return cls(Blend(members=tuple(members)), left_out, sides)
+
+    def report(self, choice: Choice | None, model: Model) -> Choice:
+        """``choice``, with what was not tried."""
+        if choice is None:
+            only = Trial(model=repr(model), weight=1, note="not compared with any other")
+            choice = Choice(metric="", figure=None, trials=[only])
+        verdicts = {name: choice.verdicts.get(name, Verdict()) for name in self.side_information}
+        trials = choice.trials + self.left_out
+        return choice.model_copy(update={"trials": trials, "verdicts": verdicts})
+
+
+def _candidates(graph: HeteroData, task: Task) -> Iterator[tuple[Model, float]]:
+    """In order of worth. A model that reads side information is followed by its twin without."""
+    user, item = graph[RATES].edge_index
+    degrees = sorted((end.bincount() for end in (user, item)), key=lambda x: int(x.count_nonzero()))
+    side, other = (int(each.count_nonzero()) for each in degrees)
+    events, nodes = len(user), side + other
+    ties, facts = (edges(graph, kind).shape[1] for kind in (TRUSTS, RELATES))
+    is_timed = "time" in graph[RATES]
+    light = 50 * (1.5e-6 * events + 2.5e-5 * nodes)
+    knowing = 1.5 * light + 4e-3 * graph["item"].num_nodes + 3e-4 * facts
+
+    if task == "rating":
+        for factors, cost in (10, 1), (32, 4):
+            seconds = cost * (1.2e-5 * events + 1.5e-4 * nodes)
+            yield models.ARMF(factors=factors), seconds
+            if ties:
+                yield models.CUNE(factors=factors, bilinear=True), seconds
+        if facts:
+            yield models.KGCMC(), 4 * knowing
+            yield models.GCMC(), 6 * light
+        return
+
+    def least_squares(factors: int) -> tuple[Model, float]:
+        return models.IALS(factors=factors), factors * (1.8e-8 * events + 3e-9 * nodes * factors)
+
+    yield least_squares(64)
+    yield models.ItemPop(), 0
+    if is_timed:
+        yield models.RecentPop(), 2e-6 * events
+    inverse = 4 * (2e-11 * side**3 + 5e-9 * float(degrees[1].double().square().sum()))
+    yield models.EASE(), inverse if side <= _LARGEST_INVERSE else _BUDGET + 1
+    yield models.LightGCN(), light
+    yield least_squares(256)
+    if is_timed:
+        yield models.DriftLSTM(), 3e-4 * events + 2e-4 * nodes
+    if ties:
+        yield models.MAGN(), 2.7 * light + 8e-4 * ties
+    if facts:
+        yield models.KGCMC(), knowing
+        yield models.GCMC(), 1.5 * light
+    shared = models.MAGN().settings.items()
+    yield (
+        models.LightGCN(**{k: v for k, v in shared if k in models.LightGCN().settings}),
+        2.7 * light,
+    )

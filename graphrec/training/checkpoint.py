@@ -1,0 +1,46 @@
+"""Keeping a run's progress on disk."""
+
+import hashlib
+import os
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import torch
+
+from graphrec.atomic import check_writable, replacing
+from graphrec.errors import InputError
+from graphrec.processes import agreed, is_first_process, process_count
+from graphrec.version import __version__
+
+_WORK_PER_SAVE = 20  # so that saving takes a twentieth of the time at most
+
+
+class Checkpoint:
+    """One run's file. Its name is a hash of all that decides the run, so no other resumes it."""
+
+    def __init__(self, folder: str | os.PathLike[str], *decided_by: object) -> None:
+        name = hashlib.sha256(repr((__version__, process_count(), *decided_by)).encode())
+        self.path, self.due = Path(folder).expanduser() / f"{name.hexdigest()[:24]}.pt", 0.0
+        if is_first_process():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            check_writable(self.path)
+
+    def load(self) -> dict[str, Any] | None:
+        """On the CPU. Only tensors and plain values are read, so the file runs no code."""
+        saved = None
+        if is_first_process() and self.path.exists():
+            try:
+                saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            except (RuntimeError, pickle.UnpicklingError, EOFError, OSError, LookupError):
+                raise InputError(f"the checkpoint {self.path} is damaged; delete it") from None
+        return agreed(saved)
+
+    def save(self, progress: Callable[[], dict[str, Any]], *, is_last: bool) -> None:
+        if is_first_process() and (is_last or perf_counter() >= self.due):
+            began = perf_counter()
+            with replacing(self.path) as scratch, scratch.open("wb") as file:
+                torch.save(progress(), file)
+            self.due = began + _WORK_PER_SAVE * (perf_counter() - began)

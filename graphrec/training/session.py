@@ -1,0 +1,77 @@
+"""All the runs of one ``fit``."""
+
+import math
+import os
+from dataclasses import dataclass
+
+import torch
+from torch_geometric.data import HeteroData
+
+from graphrec.data import Task
+from graphrec.data.checksum import checksum
+from graphrec.models import Blend, Model
+from graphrec.models.registry import name_of
+from graphrec.training.blending import blend
+from graphrec.training.checkpoint import Checkpoint
+from graphrec.training.epochs import Precision
+from graphrec.training.loop import Interrupted, Run, train
+from graphrec.training.problem import Problem
+
+
+@dataclass
+class Session:
+    task: Task
+    min_rating: float | None
+    seed: int
+    device: torch.device
+    precision: Precision
+    folder: str | os.PathLike[str] | None  # of checkpoints
+    best: Run | None = None  # so far, which is what Ctrl-C keeps
+
+    def run(self, model: Model, graph: HeteroData, valid: HeteroData | None) -> Run:
+        """Train ``model``, and choose on ``valid`` whatever it leaves open."""
+        problem = Problem.pose(model, self.task, self.min_rating, graph, valid)
+        if isinstance(model, Blend):
+            members = model.members[: 1 if valid is None and model.weights is None else None]
+            runs = [self.run(member, graph, valid) for member in members]
+            return self._keep(blend(runs, model.weights, problem))
+        data = self.folder and checksum(graph, *([] if valid is None else [valid]))
+        choices = model.choices()
+        place = {name: len(values) // 2 for name, values in choices.items()}
+
+        def run_at(at: dict[str, int]) -> Run:
+            chosen = model.with_settings(**{name: choices[name][at[name]] for name in at})
+            return self._train(chosen, problem, data)
+
+        # Each open setting walks from its middle value for as long as that helps.
+        best = run_at(place)
+        for name, values in choices.items() if valid is not None else ():
+            for step in 1, -1:
+                began = place[name]
+                while 0 <= place[name] + step < len(values):
+                    other = run_at(place | {name: place[name] + step})
+                    if other.merit <= best.merit:
+                        break
+                    best, place[name] = other, place[name] + step
+                if place[name] != began:
+                    break
+        return best
+
+    def _train(self, model: Model, problem: Problem, data: object) -> Run:
+        request = self.task, self.min_rating, self.seed, self.device.type, self.precision
+        checkpoint = None
+        if self.folder is not None:
+            checkpoint = Checkpoint(
+                self.folder, name_of(type(model)), model.settings, request, data
+            )
+        try:
+            run = train(model, problem, self.seed, self.device, self.precision, checkpoint)
+        except Interrupted as interrupted:
+            self._keep(interrupted.run)
+            raise
+        return self._keep(run)
+
+    def _keep(self, run: Run) -> Run:
+        if self.best is None or run.merit > self.best.merit or self.best.merit == -math.inf:
+            self.best = run
+        return run
