@@ -95,15 +95,21 @@ def race(works: Sequence[Callable[[], Any]], rounds: int = 5, at_least: float = 
     return [median(times) for times in seconds]
 
 
-def peak_bytes(work: Callable[[], Any]) -> int:
-    """How far ``work`` raises the process's resident memory. Linux and glibc only."""
+def resident(field: str) -> int:
+    """The bytes of ``VmRSS:`` or of its peak, ``VmHWM:``. Linux only."""
+    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
-    def resident(field: str) -> int:
-        return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
-    ctypes.CDLL("libc.so.6").malloc_trim(0)  # or freed memory would hide what the work needs
+def restart_peak() -> int:
+    """Forget the peak so far, and give the resident bytes."""
+    ctypes.CDLL("libc.so.6").malloc_trim(0)  # or freed memory would hide what the next work needs
     Path("/proc/self/clear_refs").write_text("5")
-    before = resident("VmRSS:")
+    return resident("VmRSS:")
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """How far ``work`` raises the process's resident memory."""
+    before = restart_peak()
     work()
     return resident("VmHWM:") - before
 

@@ -1,6 +1,7 @@
 """Tables to one heterogeneous graph."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
@@ -17,6 +18,8 @@ from graphrec.data.table import Source
 from graphrec.errors import InputError
 
 _log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 1 << 16
 
 
 def build_graph(
@@ -48,7 +51,9 @@ def build_graph(
     if links is not None and knowledge is None:
         raise InputError("links needs knowledge, the table of triples that it points into")
     events = read_interactions(interactions, columns, format)
-    user_ids, item_ids = Ids.collect(events.users.distinct), Ids.collect(events.items.distinct)
+    with ThreadPoolExecutor(2) as pool:
+        numbered = pool.map(Ids.number, (events.users.distinct, events.items.distinct))
+    (user_ids, user), (item_ids, item) = numbered
 
     ties = None if trust is None else read_trust(trust, columns, user_ids)
     facts = []
@@ -58,14 +63,23 @@ def build_graph(
         facts.append(read_items(items, columns, item_ids, facts[0] if facts else None))
     if ties:
         user_ids = Ids.collect(user_ids.raw, ties.trusters.distinct, ties.trustees.distinct)
+        user = user_ids.find(events.users.distinct).numpy()
     if facts:
         item_ids = Ids.collect(item_ids.raw, *(each.linked_items for each in facts))
+        item = item_ids.find(events.items.distinct).numpy()
 
     graph = HeteroData()
     _add_nodes(graph, "user", user_ids)
     _add_nodes(graph, "item", item_ids)
-    ends = [events.users.indices(user_ids), events.items.indices(item_ids)]
-    graph[RATES].update({"edge_index": torch.stack(ends), **events.attributes})
+    ends = np.empty((2, len(events.users.codes)), np.int64)
+    for index, codes, end in (
+        (user, events.users.codes, ends[0]),
+        (item, events.items.codes, ends[1]),
+    ):
+        for start in range(0, len(end), _ROWS_AT_ONCE):  # take widens all its indices first
+            part = slice(start, start + _ROWS_AT_ONCE)
+            index.take(codes[part], out=end[part], mode="clip")
+    graph[RATES].update({"edge_index": torch.from_numpy(ends), **events.attributes})
     if ties:
         _add_trust(graph, ties, user_ids)
     if facts:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import pandas as pd
@@ -18,7 +19,7 @@ from graphrec.errors import InputError
 _DOUBLE_COLON = "\x1f"  # stands in for "::", because parsers take one character
 _SEPARATORS = (_DOUBLE_COLON, "\t", ";", ",", "|", " ")
 _SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 1 << 18
+_SAMPLE_BYTES = 1 << 18
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|\.\d+)([eE][+-]?\d+)?")
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
@@ -32,25 +33,37 @@ class Delimited:
     line_of: Callable[[int], int]
 
 
+def decode(content: bytes, name: str, errors: str = "strict") -> str:
+    try:
+        return content.decode("utf-8", errors)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line}: not UTF-8 text; save it as UTF-8 CSV") from None
+
+
 def parse_delimited(
-    text: str, name: str, is_column_name: Callable[[str], bool], min_width: int
+    content: bytes, name: str, is_column_name: Callable[[str], bool], min_width: int
 ) -> Delimited:
-    """Split ``text`` into a table. ``is_column_name`` recognises the cells of a header."""
-    text, separator = _normalised(text, min_width)
-    sample = _sample(text, separator)
+    """Split UTF-8 text into a table. ``is_column_name`` recognises the cells of a header.
+
+    A file may be large, so only its start is decoded, and the rest is copied only if it must be.
+    """
+    content, separator = _normalised(content, name, min_width)
+    sample = _sample(_start(content, name), separator)
     if not sample:
         raise InputError(f"{name} has no rows")
     width = _usual_width(sample)
     header, first_line = _preamble(sample, is_column_name)
 
     def rows() -> Iterator[Row]:
-        return (row for row in _rows(text, separator) if row[0] > first_line and row[1] != header)
+        every = _rows(decode(content, name), separator)
+        return (row for row in every if row[0] > first_line and row[1] != header)
 
-    body = text.split("\n", first_line)[-1] if text.count("\n") >= first_line else ""
-    if not body.strip():
+    skipped = sum(map(len, islice(io.BytesIO(content), first_line)))
+    if not re.compile(rb"\S").search(content, skipped):
         raise InputError(f"{name} has a header but no rows")
     try:
-        table = _without_filler(_parse(body, separator, width), header)
+        table = _without_filler(_parse(content, skipped, separator, width), header)
     except pa.ArrowInvalid as error:
         for line, cells in rows():
             if len(cells) != width:
@@ -75,14 +88,22 @@ def parse_delimited(
     return Delimited(frame, lambda row: next(islice(rows(), row, None))[0])
 
 
-def _normalised(text: str, min_width: int) -> tuple[str, str]:
-    """The text with plain line ends and one-character separators, and its separator."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name the separator
-        return "\n" + text[hint.end() :], hint[1]
-    start = text[:_SAMPLE_CHARACTERS]
-    samples = {each: _sample(_spelled_with(each, start), each) for each in _SEPARATORS}
+def _start(content: bytes, name: str) -> str:
+    """Whole lines from the start."""
+    is_whole = len(content) <= _SAMPLE_BYTES
+    return decode(content if is_whole else content[:_SAMPLE_BYTES].rpartition(b"\n")[0], name)
+
+
+def _normalised(content: bytes, name: str, min_width: int) -> tuple[bytes, str]:
+    """The content with plain line ends and one-character separators, and its separator."""
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not content.endswith(b"\n"):
+        content += b"\n"
+    if hint := re.match(rb'"?sep=([\t -~])"?\n', content):  # Excel's way to name the separator
+        return content[hint.end() - 1 :], hint[1].decode()
+    start = _start(content, name).encode()
+    samples = {each: _sample(_spelled_with(each, start).decode(), each) for each in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda each: _fit(samples[each]))
     # In "1 2 3,5" the comma is a decimal one.
     spaced = samples[" "][1:] or samples[" "]
@@ -91,22 +112,22 @@ def _normalised(text: str, min_width: int) -> tuple[str, str]:
     # In a plain list, a space belongs to the id.
     if min_width == 1 and (separator == " " or _fit(samples[separator]) < 0.9):
         separator = _DOUBLE_COLON
-        return text, separator
-    return _spelled_with(separator, text), separator
+        return content, separator
+    return _spelled_with(separator, content), separator
 
 
-def _spelled_with(separator: str, text: str) -> str:
+def _spelled_with(separator: str, content: bytes) -> bytes:
     if separator == _DOUBLE_COLON:
-        return text.replace("::", _DOUBLE_COLON)
+        return content.replace(b"::", _DOUBLE_COLON.encode())
     if separator == " " and (
-        any(gap in text for gap in ("  ", "\t", " \n", "\n ")) or " " in (text[:1], text[-1:])
+        any(gap in content for gap in (b"  ", b"\t", b" \n", b"\n ")) or content.startswith(b" ")
     ):
-        return re.sub(r'(?m)("[^"\n]*")|^[ \t]+|[ \t]+$|([ \t]+)', _one_space, text)
-    return text
+        return re.sub(rb'(?m)("[^"\n]*")|^[ \t]+|[ \t]+$|([ \t]+)', _one_space, content)
+    return content
 
 
-def _one_space(gap: re.Match[str]) -> str:
-    return gap[1] or (" " if gap[2] else "")
+def _one_space(gap: re.Match[bytes]) -> bytes:
+    return gap[1] or (b" " if gap[2] else b"")
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -118,8 +139,6 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def _sample(text: str, separator: str) -> list[Row]:
-    if len(text) >= _SAMPLE_CHARACTERS:
-        text = text[:_SAMPLE_CHARACTERS].rpartition("\n")[0]
     try:
         return list(islice(_rows(text, separator), _SAMPLE_ROWS))
     except csv.Error:  # an unclosed quote under this separator
@@ -196,15 +215,15 @@ def _header_follows(rows: list[Row], width: int, is_column_name: Callable[[str],
     return False
 
 
-def _parse(body: str, separator: str, width: int) -> pa.Table:
+def _parse(content: bytes, skipped: int, separator: str, width: int) -> pa.Table:
     names = [str(position) for position in range(width)]
     return arrow_csv.read_csv(
-        pa.BufferReader((body + "\n").encode()),
+        pa.BufferReader(pa.py_buffer(content)[skipped:]),
         arrow_csv.ReadOptions(column_names=names),
         arrow_csv.ParseOptions(
             delimiter=separator,
             quote_char=False if separator == _DOUBLE_COLON and width > 1 else '"',
-            newlines_in_values='"' in body,
+            newlines_in_values=content.find(b'"', skipped) >= 0,
             invalid_row_handler=lambda row: (
                 "error" if row.text.strip(separator + " \t") else "skip"
             ),
@@ -215,12 +234,11 @@ def _parse(body: str, separator: str, width: int) -> pa.Table:
 
 def _without_filler(table: pa.Table, header: list[str] | None) -> pa.Table:
     """Drop the rows that are empty, and those that repeat the header where files were joined."""
-    for filler in [""] * table.num_columns, header or ():
-        differs = False
-        for column, cell in zip(table.columns, filler, strict=False):
-            differs = pc.or_(differs, pc.not_equal(pc.ascii_trim_whitespace(column), cell))
-            if pc.all(differs).as_py():
-                break
-        else:
-            table = table.filter(differs) if filler else table
+    fillers = [[""] * table.num_columns, *([header] if header else [])]
+    first = pc.ascii_trim_whitespace(table[0])
+    if not any(pc.any(pc.equal(first, filler[0])).as_py() for filler in fillers):
+        return table
+    for filler in fillers:
+        cells = zip(map(pc.ascii_trim_whitespace, table.columns), filler, strict=False)
+        table = table.filter(reduce(pc.or_, (pc.not_equal(*pair) for pair in cells)))
     return table

@@ -3,34 +3,29 @@
 from collections.abc import Collection
 from copy import copy
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data.schema import ATTRIBUTES, RATES, EdgeType
 from graphrec.errors import InputError
+from graphrec.ops.sorting import sort_stably, taken
 
 
 def select_events(graph: HeteroData, chosen: Tensor) -> HeteroData:
     """The graph with only the ``rates`` edges that a mask or a list of positions chooses."""
     part = copy(graph)
-    part[RATES].edge_index = graph[RATES].edge_index[:, chosen]
-    for name in ATTRIBUTES[RATES].keys() & graph[RATES].keys():
-        part[RATES][name] = graph[RATES][name][chosen]
+    chosen = chosen.nonzero().flatten() if chosen.dtype == torch.bool else chosen
+    for name in {"edge_index", *ATTRIBUTES[RATES]} & set(graph[RATES]):
+        part[RATES][name] = taken(graph[RATES][name], chosen)
     return part
 
 
 def group_by_pair(graph: HeteroData) -> tuple[Tensor, Tensor]:
-    """The events ordered by user, item, time and row, and how many each distinct pair has."""
-    user, item = graph[RATES].edge_index
-    keys = user * graph["item"].num_nodes + item
-    if "time" in graph[RATES]:
-        by_time = graph[RATES].time.argsort(stable=True)
-        keys, order = keys[by_time].sort(stable=True)
-        order = by_time[order]
-    else:
-        keys, order = keys.sort(stable=True)
-    return order, keys.unique_consecutive(return_counts=True)[1]
+    """The events ordered by user, item, time and row, and a mask of each pair's last one there."""
+    return _grouped(graph)[:2]
 
 
 def merge_repeats(graph: HeteroData) -> HeteroData:
@@ -38,15 +33,40 @@ def merge_repeats(graph: HeteroData) -> HeteroData:
 
     Plain events, with neither rating nor weight, weigh 1 each.
     """
-    order, repeats = group_by_pair(graph)
-    merged = select_events(graph, order[repeats.cumsum(0) - 1])
-    if len(repeats) < len(order):
-        if "weight" in graph[RATES]:
-            weight = graph[RATES].weight[order]
-            merged[RATES].weight = torch.segment_reduce(weight, "sum", lengths=repeats)
-        elif "rating" not in graph[RATES]:
-            merged[RATES].weight = repeats.float()
+    (order, is_last, keys), events, merged = _grouped(graph), graph[RATES], copy(graph)
+    latest, pairs = torch.from_numpy(order.numpy()[is_last.numpy()]), keys[is_last.numpy()]
+    ends = np.empty((2, len(pairs)), np.int64)
+    np.right_shift(pairs, _item_bits(graph), out=ends[0])
+    np.bitwise_and(pairs, (1 << _item_bits(graph)) - 1, out=ends[1])
+    merged[RATES].edge_index = torch.from_numpy(ends)
+    for name in ATTRIBUTES[RATES].keys() & set(events):
+        merged[RATES][name] = taken(events[name], latest)
+    if len(latest) < len(order) and ("weight" in events or "rating" not in events):
+        ptr = pad(is_last.nonzero().flatten() + 1, (1, 0))
+        merged[RATES].weight = ptr.diff().float()
+        if "weight" in events:
+            weight = taken(events.weight, order)
+            merged[RATES].weight = torch.segment_reduce(weight, "sum", offsets=ptr)
     return merged
+
+
+def _item_bits(graph: HeteroData) -> int:
+    return int(graph["item"].num_nodes).bit_length()
+
+
+def _grouped(graph: HeteroData) -> tuple[Tensor, Tensor, np.ndarray]:
+    """:func:`group_by_pair`, and each event's user and item as the bits of one number."""
+    user, item = graph[RATES].edge_index.cpu().long().numpy()
+    keys = user << _item_bits(graph)
+    keys |= item
+    if "time" in graph[RATES]:
+        by_time = sort_stably(graph[RATES].time.cpu())[1]
+        ordered, order = sort_stably(taken(torch.from_numpy(keys), by_time))
+        order = taken(by_time, order)
+    else:
+        ordered, order = sort_stably(torch.from_numpy(keys))
+    is_last = np.append(ordered.numpy()[1:] != ordered.numpy()[:-1], True)[: len(keys)]
+    return order, torch.from_numpy(is_last), ordered.numpy()
 
 
 def like_threshold(graph: HeteroData, min_rating: float | None) -> float | None:

@@ -25,14 +25,20 @@ class Ids:
 
         Shorter text comes first, so whole numbers ascend whether or not they are strings.
         """
-        raw = _joined(main, *others)
+        return cls.number(_joined(main, *others))[0]
+
+    @classmethod
+    def number(cls, raw: np.ndarray) -> tuple["Ids", np.ndarray]:
+        """:meth:`collect`, and the index of each value."""
         text = pa.table({"text": _arrow_text(raw)})
         text = text.append_column("length", pc.binary_length(text["text"]))
         order = pc.sort_indices(text, [("length", "ascending"), ("text", "ascending")])
         ordered = text["text"].take(order)
         is_first = np.ones(len(raw), bool)
         is_first[1:] = pc.not_equal(ordered[1:], ordered[:-1]).to_numpy()
-        return cls(raw[order.to_numpy()[is_first]])
+        index = np.empty(len(raw), np.int64)
+        index[order.to_numpy()] = is_first.cumsum() - 1
+        return cls(raw[order.to_numpy()[is_first]]), index
 
     def __len__(self) -> int:
         return len(self.raw)

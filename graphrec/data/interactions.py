@@ -2,7 +2,8 @@
 
 import os
 import re
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,10 +32,16 @@ def read_interactions(source: Source, columns: Columns | None, format: str | Non
     table, at = read_roles(source, INTERACTIONS, columns)
     if table.frame.empty:
         raise InputError(f"{table.name} has no rows")
-    users, items = table.ids(at["user"], "user"), table.ids(at["item"], "item")
-    values = {role: table.numbers(at[role], role) for role in at if role in ("rating", "weight")}
-    if "time" in at:
-        values["time"] = table.times(at["time"])
+
+    def read(role: str) -> Any:
+        if role == "time":
+            return table.times(at[role])
+        return (table.ids if role in INTERACTIONS.required else table.numbers)(at[role], role)
+
+    roles = [role for role in INTERACTIONS.roles if role in at]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        values = dict(zip(roles, pool.map(read, roles), strict=True))
+    users, items = values.pop("user"), values.pop("item")
     return Interactions(users, items, {role: torch.from_numpy(v) for role, v in values.items()})
 
 

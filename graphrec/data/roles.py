@@ -191,4 +191,8 @@ def _likely_role(table: Table, position: int) -> str:
     if not len(numbers) or numbers.max() <= _LARGEST_RATING:
         return "rating"
     is_date = 19e6 < numbers.min() <= numbers.max() < 21e6
-    return "time" if is_date or np.median(numbers) >= _EARLIEST_UNIX_TIME else "weight"
+    return (
+        "time"
+        if is_date or np.median(np.unique(numbers[:100_000])) >= _EARLIEST_UNIX_TIME
+        else "weight"
+    )

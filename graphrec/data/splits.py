@@ -92,8 +92,8 @@ def _cuts_by_share(time: Tensor, shares: np.ndarray) -> Tensor:
 def _deal_pairs(graph: HeteroData, by: str, shares: np.ndarray, seed: int) -> Tensor:
     """The part of each event."""
     require_count("seed", seed, least=0)
-    order, repeats = group_by_pair(graph)
-    latest = order[repeats.cumsum(0) - 1]
+    order, is_last = group_by_pair(graph)
+    latest = order[is_last]
     rng = np.random.default_rng(seed)
     dealt = torch.from_numpy(rng.permutation(len(latest)))
     bounds = torch.from_numpy(shares.cumsum()[:-1])
@@ -114,4 +114,4 @@ def _deal_pairs(graph: HeteroData, by: str, shares: np.ndarray, seed: int) -> Te
             part = torch.searchsorted(bounds, (position + offset) / degree[user])
         part[position == 0] = 0
     of_pair = torch.empty_like(part).scatter_(0, dealt, part)
-    return torch.empty_like(order).scatter_(0, order, of_pair.repeat_interleave(repeats))
+    return torch.empty_like(order).scatter_(0, order, of_pair[is_last.cumsum(0) - is_last.long()])

@@ -3,26 +3,31 @@
 import json
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
 from torch import Tensor
 
-from graphrec.data.delimited import parse_delimited
+from graphrec.data.delimited import decode, parse_delimited
 from graphrec.data.ids import Ids, id_array
 from graphrec.data.times import UnreadableTime, to_seconds
 from graphrec.errors import InputError
+from graphrec.ops.strings import factorize_strings
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 # Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
 FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"
+_LONG_COLUMN = 500_000  # rows, from which loading a kernel pays
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # the day numbers that spreadsheets keep dates as
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
@@ -39,7 +44,7 @@ class IdColumn(NamedTuple):
 
     def indices(self, ids: Ids) -> Tensor:
         """Each row's index among ``ids``, or -1."""
-        return ids.find(self.distinct)[self.codes]
+        return torch.from_numpy(ids.find(self.distinct).numpy().take(self.codes))
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,12 @@ class Table:
         return numbers.astype(np.float32)[codes]
 
     def times(self, position: int) -> np.ndarray:
-        codes, values = self._distinct(position, "time")
+        codes: np.ndarray | slice = slice(None)
+        # Nearly every time may be distinct, so the plain spellings skip the search for those.
+        if (values := _plain_times(self.frame.iloc[:, position])) is None:
+            codes, values = self._distinct(position, "time")
+        if pd.api.types.is_datetime64_any_dtype(values):
+            return to_seconds(values)[codes]
         numbers = _to_numbers(values)
         is_named_date = "date" in str(self.frame.columns[position]).lower()
         if is_named_date and ((numbers >= _SERIAL_1970) & (numbers < _SERIAL_2100)).all():
@@ -98,12 +108,15 @@ class Table:
             raise self.error(row, str(error)) from None
 
     def peek(self, position: int) -> np.ndarray:
-        """The column's distinct values as numbers, NaN where they are not."""
-        return _to_numbers(pd.Series(self.frame.iloc[:, position].dropna().unique()))
+        """The column's values as numbers, NaN where they are not."""
+        column = self.frame.iloc[:, position]
+        if (plain := _plain_times(column)) is None:
+            return _to_numbers(pd.Series(column.dropna().unique()))
+        return np.full(1, np.nan) if plain.dtype.kind == "M" else plain.to_numpy(np.float64)
 
     def _distinct(self, position: int, role: str) -> tuple[np.ndarray, pd.Series]:
         try:
-            codes, distinct = pd.factorize(self.frame.iloc[:, position])
+            codes, distinct = _factorize(self.frame.iloc[:, position])
         except TypeError:
             raise InputError(f"{self.name}: each {role} must be a single value") from None
         values = pd.Series(distinct)
@@ -126,6 +139,30 @@ class Table:
             raise self.error(row, f"the {role} '{values[codes[row]]}' {problem}")
 
 
+def _factorize(column: pd.Series) -> tuple[np.ndarray, Any]:
+    if len(column) > _LONG_COLUMN and isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        text = pa.chunked_array(column.array.__arrow_array__())
+        if text.type in (pa.string(), pa.large_string()) and not text.null_count:
+            codes, distinct = factorize_strings(text)
+            return codes, pd.arrays.ArrowExtensionArray(distinct)
+    return pd.factorize(column)
+
+
+def _plain_times(column: pd.Series) -> pd.Series | None:
+    """The column as whole numbers or datetimes, if every cell is one or is its ISO spelling."""
+    if column.hasnans:
+        return None
+    if column.dtype.kind in "iM":
+        return column
+    if isinstance(column.array, pd.arrays.ArrowExtensionArray) and column.dtype.kind in "OU":
+        for kind in pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"):
+            with suppress(pa.ArrowException):
+                cells = column.array.__arrow_array__()
+                cells[:100].cast(kind)  # fails sooner
+                return cells.cast(kind).to_pandas()
+    return None
+
+
 def _to_numbers(values: pd.Series) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(values):
         text = values.astype(str).str.strip().str.replace(",", ".")
@@ -142,8 +179,8 @@ def ids_from_text(text: pa.Array) -> np.ndarray:
     return np.array(text.to_numpy(zero_copy_only=False))
 
 
-def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
-    """A UTF-8 file's text, decompressed if its name says so."""
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """A text file's content, decompressed if its name says so."""
     path = Path(path).expanduser()
     if not path.exists() or path.is_dir():
         raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}")
@@ -151,15 +188,15 @@ def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
         with path.open("rb") as file:
             codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
             content = pa.input_stream(file, codec).read() if codec else file.read()
-        text = content.decode("utf-8-sig", errors)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8 CSV") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    if "\0" in text:
+    if b"\0" in content:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 CSV")
-    return text
+    return content.removeprefix(BOM_UTF8)
+
+
+def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
+    return decode(read_bytes(path), os.fspath(path), errors)
 
 
 def _sheet_as_text(path: str) -> str:
@@ -168,7 +205,12 @@ def _sheet_as_text(path: str) -> str:
 
     try:
         sheets = pd.read_excel(
-            Path(path).expanduser(), None, header=None, dtype=object, na_filter=False, engine="calamine"
+            Path(path).expanduser(),
+            None,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            engine="calamine",
         )
     except CalamineError as error:
         raise InputError(f"cannot read {path}: {error}") from None
@@ -198,14 +240,16 @@ def read_table(
     try:
         if name.lower().endswith(".parquet"):
             return read_table(pd.read_parquet(Path(name).expanduser()), name, is_column_name)
-        is_workbook = name.lower().endswith(_WORKBOOKS)
-        text = _sheet_as_text(name) if is_workbook else read_text(source, errors)
-        if re.match(r'\s*\{\s*"', text):
-            records = pd.DataFrame([json.loads(line) for line in text.split("\n") if line.strip()])
-            return Table(records, name)
+        if name.lower().endswith(_WORKBOOKS):
+            content = _sheet_as_text(name).encode()
+        else:
+            content = read_bytes(name) if errors == "strict" else read_text(name, errors).encode()
+        if re.match(rb'\s*\{\s*"', content):
+            lines = decode(content, name).split("\n")
+            return Table(pd.DataFrame([json.loads(line) for line in lines if line.strip()]), name)
     except InputError:
         raise
     except (ValueError, OSError) as error:
         raise InputError(f"cannot read {name}: {error}") from None
-    parsed = parse_delimited(text, name, is_column_name, min_width)
+    parsed = parse_delimited(content, name, is_column_name, min_width)
     return Table(parsed.frame, name, parsed.line_of)

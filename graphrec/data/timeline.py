@@ -8,6 +8,7 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data.schema import RATES
 from graphrec.errors import InputError
+from graphrec.ops.sorting import sort_stably, taken
 
 
 class Timeline(NamedTuple):
@@ -24,7 +25,7 @@ class Timeline(NamedTuple):
             raise InputError("this needs a time column, and the interactions have none")
         (user, item), time = graph[RATES].edge_index, graph[RATES].time
         rating = graph[RATES].get("rating", torch.ones(len(time), device=time.device))
-        return cls(user, item, time, rating).select(time.argsort(stable=True))
+        return cls(user, item, time, rating).select(sort_stably(time)[1])
 
     @property
     def end(self) -> int:
@@ -32,7 +33,9 @@ class Timeline(NamedTuple):
         return int(self.time[-1]) + 1
 
     def select(self, chosen: Tensor | slice) -> "Timeline":
-        return Timeline(*(part[chosen] for part in self))
+        if isinstance(chosen, slice) or chosen.dtype == torch.bool:
+            return Timeline(*(part[chosen] for part in self))
+        return Timeline(*(taken(part, chosen) for part in self))
 
     def before(self, moment: int, span: int | None = None) -> "Timeline":
         """The events strictly before ``moment``, and at most ``span`` seconds before it."""
@@ -41,7 +44,7 @@ class Timeline(NamedTuple):
 
     def joined(self, other: "Timeline") -> "Timeline":
         both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
-        return both.select(both.time.argsort(stable=True))
+        return both.select(sort_stably(both.time)[1])
 
     def renumbered(self, users: Tensor, items: Tensor) -> "Timeline":
         """By other indices. A user who is -1 there becomes a stranger, and such an item is lost."""

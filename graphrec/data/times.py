@@ -29,8 +29,12 @@ def to_seconds(values: pd.Series) -> np.ndarray:
     """Unix seconds from datetimes, dates as text, or Unix times in any unit. Naive is UTC."""
     if pd.api.types.is_numeric_dtype(values):
         return _from_numbers(values.to_numpy(np.float64))
-    if pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date"):
-        return _seconds(pd.to_datetime(values, utc=True))
+    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in (
+        "datetime64",
+        "datetime",
+        "date",
+    ):
+        return _seconds(pd.to_datetime(values, utc=True, cache=False))
     return _from_text(values.astype(str))
 
 
@@ -53,8 +57,8 @@ def _from_numbers(numbers: np.ndarray) -> np.ndarray:
             moments = _parse(pd.Series(numbers.astype(np.int64)).astype(str), spelling)
             if moments.notna().all():
                 return _seconds(moments)
-    unit = 1.0
-    while len(numbers) and np.median(np.abs(numbers)) / unit > _LATEST_SECONDS:
+    unit, some = 1.0, np.unique(np.abs(numbers[:: len(numbers) // 100_000 + 1]))
+    while len(some) and np.median(some) / unit > _LATEST_SECONDS:
         unit *= 1000
     return np.floor(numbers / unit).astype(np.int64)
 

@@ -89,6 +89,7 @@ class Model(_Settings):
     needs_time: ClassVar[bool] = False
     pair_cost: ClassVar[int] = 40  # the time to score a pair, in dot products
     per_user: ClassVar[tuple[str, ...]] = ("user",)  # the parts of the state with a row a user
+    per_item: ClassVar[tuple[str, ...]] = ("item",)
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
 
     epochs: PositiveInt = 1

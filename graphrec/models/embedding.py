@@ -7,6 +7,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import normalize
+from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -15,7 +16,10 @@ from graphrec.models.gradient import Batch
 from graphrec.models.ranking import Objective, RankingModel
 from graphrec.nn import shared_softmax_loss
 from graphrec.nn.functional import table_rows
-from graphrec.ops import Adjacency
+from graphrec.ops import Adjacency, edge_dot
+from graphrec.ops.sorting import numbered
+
+_MANY_PAIRS, _SCORES_AT_ONCE, _SCORES_KEPT = 1 << 15, 1 << 18, 1 << 23
 
 # The settings of a model that scores by bare dot products and takes plain steps, as published.
 PLAIN_DOT: dict[str, Any] = {
@@ -117,25 +121,54 @@ class EmbeddingModel(RankingModel, DotProductModel):
         if self.objective == "softmax" and self.shared_negatives:
             return self._shared_loss(batch, self.shared_negatives)
         contenders = self.contenders(batch)
-        users, row = batch.users.unique(return_inverse=True)
-        items, column = contenders.clamp(min=0).unique(return_inverse=True)
+        users, row = numbered(batch.users)
+        items, column = numbered(contenders.clamp(min=0))
         scores = self.score_pairs(self.states(users, items, batch), row[:, None], column)
         return self.contest_loss(scores, contenders) + self._penalty(batch.users, items[column])
 
     def _shared_loss(self, batch: Batch, count: int) -> Tensor:
         others, expected = self.liked, None
-        if count < len(others):
+        if is_sample := count < len(others):
             drawn = torch.multinomial(self.chance, count, replacement=True)
             others, expected = others[drawn], count * self.chance[drawn]
-        users, row = batch.users.unique(return_inverse=True)
-        items, column = torch.cat([batch.items, others]).unique(return_inverse=True)
+        users, row = numbered(batch.users)
+        items, column = numbered(torch.cat([batch.items, others]))
         state, (liked, other) = (
             self.states(users, items, batch),
             column.split([len(row), len(others)]),
         )
-        logits = self.score(state, torch.arange(len(users), device=self.device), other)
-        loss = shared_softmax_loss(self.score_pairs(state, row, liked), logits, row, expected)
+        positive, rivals = self._liked(state, row, liked), self._rivals(state, other, expected)
+        loss = shared_softmax_loss(positive, rivals, row, rivals.new_ones(1) if is_sample else None)
         return loss + self._penalty(batch.users, batch.items)
+
+    def _liked(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """:meth:`score_pairs`, without a vector for each pair where there are many."""
+        if len(users) < _MANY_PAIRS or not (factors := self.factors_of(state)):
+            return self.score_pairs(state, users, items)
+        return edge_dot(Adjacency(torch.stack([users, items]), [*map(len, factors)]), *factors)
+
+    def _rivals(self, state: State, items: Tensor, expected: Tensor | None) -> Tensor:
+        """``[users, 1]``: the log of the summed, corrected odds of these items.
+
+        Many users go a few at a time and are scored again for the gradient, which is quicker than
+        keeping scores that fit in no cache.
+        """
+
+        def summed(state: State, items: Tensor) -> Tensor:
+            logits = self.score(state, torch.arange(len(state["user"]), device=self.device), items)
+            return (logits if expected is None else logits - expected.log()).logsumexp(1, True)
+
+        own = {name: state[name] for name in self.per_user if name in state}
+        theirs = {
+            name: state[name].index_select(0, items) for name in self.per_item if name in state
+        }
+        is_small = len(state["user"]) * len(items) * self.pair_cost**0.5 < _SCORES_KEPT
+        if is_small or not items.is_cpu or len(own) + len(theirs) < len(state):
+            return summed(state, items)
+        every, height = torch.arange(len(items), device=self.device), _SCORES_AT_ONCE // len(items)
+        parts = zip(*(rows.split(height + 1) for rows in own.values()), strict=True)
+        states = (theirs | dict(zip(own, part, strict=True)) for part in parts)
+        return torch.cat([checkpoint(summed, each, every, use_reentrant=False) for each in states])
 
     def _penalty(self, users: Tensor, items: Tensor) -> Tensor | float:
         if not self.regularization:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
+from graphrec.ops.sorting import sort_stably
 
 DAMPING = 5  # a bias counts this many more ratings at the mean
 _SAMPLED_USERS = 32
@@ -48,8 +49,10 @@ def recent_counts(item: Tensor, time: Tensor | None, items: int) -> Tensor:
     """Each item's events. Where there are times, the newest quarter of them counts most."""
     if time is None or not len(time):
         return item.bincount(minlength=items).double()
-    newer = len(time) - torch.searchsorted(time.sort().values, time.contiguous(), right=True)
-    return item.cpu().bincount(0.5 ** (4 * newer.cpu().double() / len(time)), items).to(item.device)
+    time, order = sort_stably(time.cpu())
+    counts = time.unique_consecutive(return_counts=True)[1]
+    weight = 0.5 ** (4 * (len(time) - counts.cumsum(0)).double() / len(time))
+    return item.cpu()[order].bincount(weight.repeat_interleave(counts), items).to(item.device)
 
 
 def rescaled(counts: Tensor, users: int, score: Score) -> Tensor:

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from graphrec.models.profiles import FRIENDS_WORTH, Profiles
 from graphrec.ops import Rows
+from graphrec.ops.sorting import numbered
 
 State = dict[str, Tensor]
 
@@ -31,7 +32,7 @@ def summed(rows: Rows, table: Tensor, weight: Tensor | None = None) -> Tensor:
     """:meth:`Rows.times`, reading only the rows of ``table`` that it needs."""
     if len(rows.columns) > len(table):
         return rows.times(table.float(), weight)
-    needed, place = rows.columns.unique(return_inverse=True)
+    needed, place = numbered(rows.columns)
     return Rows(rows.ptr, place).times(table[needed].float(), weight)
 
 

@@ -129,7 +129,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         place = _address(context, builder, signature, arguments)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
 
-    return (types.void(array, index), generate) if _is_floats(array) else None
+    return types.void(array, index), generate
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from graphrec.ops.jit import inlined
+from graphrec.ops.sorting import sorted_distinct
 
 _PIECE = 256
 
@@ -22,7 +23,7 @@ class Rows(NamedTuple):
     def from_pairs(cls, rows: Tensor, columns: Tensor, count: int) -> "Rows":
         """The distinct columns of each of ``count`` rows, in ascending order."""
         width = int(columns.max()) + 1 if len(columns) else 1
-        keys = (rows * width + columns).sort().values.unique_consecutive()
+        keys = sorted_distinct(columns.long().add(rows, alpha=width))
         return cls(pointers(keys // width, count), keys % width)
 
     @property

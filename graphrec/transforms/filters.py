@@ -39,8 +39,8 @@ class KCore(BaseTransform):
         require_count("item_k", self.k if self.item_k is None else self.item_k)
 
     def forward(self, graph: HeteroData) -> HeteroData:
-        order, repeats = group_by_pair(graph)
-        user, item = graph[RATES].edge_index[:, order[repeats.cumsum(0) - 1]]
+        order, is_last = group_by_pair(graph)
+        user, item = graph[RATES].edge_index[:, order[is_last]]
         while len(user):
             stays = (user.bincount() >= self.k)[user] & (
                 item.bincount() >= (self.item_k or self.k)

@@ -1,10 +1,12 @@
 import gzip
+import io
 
 import pandas as pd
 import pytest
 
 from graphrec import InputError, build_graph
 from graphrec.data import RATES
+from graphrec.data.checksum import checksum
 from tests.helpers import rows_of
 
 CLEAN = "user,item,rating\n1,10,4.5\n2,10,3\n2,11,1\n"
@@ -163,3 +165,58 @@ def test_a_title_above_the_items_header(tmp_path):
     (tmp_path / "items.csv").write_text("Films,\n,\nitem,genre\nUp,Family\n")
     graph = build_graph(tmp_path / "likes.csv", items=tmp_path / "items.csv")
     assert sorted(graph["entity"].raw_id) == ["genre=Family", "item=Up"]
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with pd.ExcelWriter(content, engine="openpyxl") as writer:
+        for name, rows in sheets.items():
+            sheet = writer.book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+    return content.getvalue()
+
+
+def test_workbooks(read):
+    day = pd.Timestamp(DAY, unit="s")
+    rows = [["Ratings, 2024"], [], ["User", "Item", "Rating", "Date"], ["007", 10, 4.5, day], []]
+    content = workbook(ratings=[*rows, ["NA", 11, 3, day]], spare=[])
+    assert read(content, "ratings.XLSX") == [("007", 10, 4.5, DAY), ("NA", 11, 3, DAY)]
+    assert read(workbook(only=ROWS), "plain.xlsx") == ROWS
+    for content, message in {
+        workbook(one=ROWS, two=ROWS): "has the sheets one, two",
+        workbook(one=[*rows, ["a", 11, "good", day]]): "line 6: the rating 'good'",
+        workbook(one=[]): "has no rows",
+        CLEAN.encode(): "cannot read",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            read(content, "bad.xlsx")
+
+
+@pytest.mark.parametrize("form", ["csv", "csv.gz", "xlsx", "parquet", "jsonl"])
+def test_every_table_in_every_form(form, tables, tmp_path):
+    def saved(name, table):
+        path = tmp_path / f"{name}.{form}"
+        if form == "jsonl":
+            table.to_json(path, orient="records", lines=True, date_format="iso")
+        elif form.startswith("csv"):
+            table.rename(columns=str.upper).to_csv(path, sep=";", decimal=",", index=False)
+        else:
+            (table.to_excel if form == "xlsx" else table.to_parquet)(path, index=False)
+        return path
+
+    given = vars(tables) | {"interactions": tables.interactions[:300]}
+    given["items"] = tables.links.rename(columns={"entity": "SERIES"})
+    paths = {name: saved(name, table) for name, table in given.items()}
+    assert checksum(build_graph(**paths)) == checksum(build_graph(**given))
+
+
+def test_a_long_file_reads_as_a_short_one_does(read, monkeypatch):
+    text = "user,item,rating\n" + "".join(
+        f"{' ' * (n % 2)}ü{n % 97},{n % 89},{n % 5}\n" for n in range(40_000)
+    )
+    expected = read(text)
+    monkeypatch.setattr("graphrec.data.table._LONG_COLUMN", 0)
+    assert read(text) == expected and len(expected) == 97 * 89
+    with pytest.raises(InputError, match="line 40002: not UTF-8"):
+        read(text.encode() + b"caf\xe9,1,1\n")

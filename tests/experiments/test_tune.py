@@ -9,8 +9,7 @@ POOR, SPACE = EASE(regularization=1), EASE().search_space()
 
 def test_the_best_trial_is_returned_and_a_seed_repeats(parts):
     one, other = (
-        graphrec.tune(POOR, parts[0], valid=parts[1], trials=7, space=SPACE)
-        for _ in range(2)
+        graphrec.tune(POOR, parts[0], valid=parts[1], trials=7, space=SPACE) for _ in range(2)
     )
     assert one.trials.equals(other.trials) and len(one.trials) == 7
     best, usual = (

@@ -75,3 +75,13 @@ def test_ease_on_the_published_delicious_split(real_data):
     train, valid, test = Delicious(real_data)
     found = graphrec.evaluate(graphrec.fit(EASE(), train, valid=valid), test)
     assert (found["recall@10"], found["ndcg@10"]) == pytest.approx((0.1504, 0.1083), abs=5e-4)
+
+
+@pytest.mark.parametrize("name", ["LightGCN", "KGCMC", "DriftLSTM"])
+def test_a_large_batch_goes_in_parts_to_the_same_weights(name, parts, monkeypatch):
+    whole = graphrec.fit(name, parts[0], epochs=1)
+    for limit, size in ("_MANY_PAIRS", 0), ("_SCORES_KEPT", 0), ("_SCORES_AT_ONCE", 5000):
+        monkeypatch.setattr(f"graphrec.models.embedding.{limit}", size)
+    in_parts = graphrec.fit(name, parts[0], epochs=1)
+    assert in_parts.history.loss[0] == pytest.approx(whole.history.loss[0], rel=1e-4)
+    torch.testing.assert_close(in_parts.model.table, whole.model.table, atol=1e-2, rtol=0)

@@ -1,7 +1,5 @@
 """What the models that read a knowledge graph share."""
 
-from typing import ClassVar
-
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
@@ -15,8 +13,6 @@ from graphrec.ops import Rows
 
 class KnowledgeModel(EmbeddingModel):
     """A model that can tell what an item's score owes to each of its facts."""
-
-    per_item: ClassVar[tuple[str, ...]] = ("item",)  # the parts of the state with a row an item
 
     def entity_vectors(self, graph: HeteroData) -> Tensor:
         raise NotImplementedError

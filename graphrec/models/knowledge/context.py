@@ -11,6 +11,7 @@ from graphrec.nn import NeighbourConv
 from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.rows import pointers
+from graphrec.ops.sorting import numbered
 from graphrec.samplers import BiasedWalk
 
 
@@ -63,7 +64,7 @@ class ItemContext(nn.Module):
         if items is None:
             return self.average((entities, None), self.around)
         lists = self.around.rows.select(items)
-        needed, source = lists.columns.unique(return_inverse=True)
+        needed, source = numbered(lists.columns)
         around = Adjacency(torch.stack([source, lists.owners()]), (len(needed), len(items)))
         return self.average((self._rows(entities, needed), None), around)
 

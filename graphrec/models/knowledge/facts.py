@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 from graphrec.data import IS, RATES, RELATES, Sizes, edges
 from graphrec.nn.functional import table_rows
 from graphrec.ops import Adjacency, Rows
+from graphrec.ops.sorting import numbered
 
 
 class Facts(NamedTuple):
@@ -106,7 +107,7 @@ def drawn(rows: Rows, width: int) -> Tensor:
 
 def projected(table: Tensor, nodes: Tensor, relation: Tensor, matrices: Tensor) -> Tensor:
     """Each node's row times its relation's matrix, once for each distinct pair of the two."""
-    pairs, place = (relation * len(table) + nodes).unique(return_inverse=True)
+    pairs, place = numbered(relation * len(table) + nodes)
     counts = (pairs // len(table)).bincount(minlength=len(matrices))
     rows = table_rows(table, pairs % len(table)).split(counts.tolist())
     return embedding(place, torch.cat([x @ m for x, m in zip(rows, matrices, strict=True)]))

@@ -16,6 +16,7 @@ from graphrec.models.sampled import SampledModel
 from graphrec.nn import RatingConv
 from graphrec.nn.functional import dropout, table_rows
 from graphrec.ops import Adjacency, edge_dot
+from graphrec.ops.sorting import numbered
 from graphrec.samplers.neighbourhoods import Neighbourhoods
 
 _RATED_BY = ("item", "rated_by", "user")
@@ -173,7 +174,7 @@ class GCMC(SampledModel):
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.task == "ranking":
             return super().loss(graph, batch)
-        (users, row), (items, column) = (e.unique(return_inverse=True) for e in batch[1:3])
+        (users, row), (items, column) = numbered(batch.users), numbered(batch.items)
         products = self.products(self.states(users, items, batch), row, column)
         loss = cross_entropy(self._logits(products)[None], self.level[None, batch.edges])
         return loss + self.prior_loss(graph, self.shrinkage)
@@ -235,7 +236,9 @@ class GCMC(SampledModel):
 def dots(several: Tensor, rows: Tensor, one: Tensor, others: Tensor) -> Tensor:
     """``[n, ...]``: each vector of ``several[rows]`` times ``one[others]``; they broadcast."""
     shape, count = torch.broadcast_shapes(rows.shape, others.shape), several.shape[1]
-    if rows.numel() * others.numel() == shape.numel():  # a whole tile
+    if rows.shape == (1, shape[-1]) and others.shape == (shape[0], 1):  # laid out for a softmax
+        return embedding(others[:, 0], one) @ several[rows[0]].permute(1, 2, 0)
+    if rows.numel() * others.numel() == shape.numel():  # any other whole tile
         return torch.einsum("...nw,...w->n...", several[rows], one[others])
     vectors = (
         rows.expand(shape).flatten() * count + torch.arange(count, device=rows.device)[:, None]

@@ -11,6 +11,7 @@ from graphrec.models.base import State
 from graphrec.models.profiles import Profiles
 from graphrec.models.ranking import Objective, RankingModel
 from graphrec.ops import Adjacency, Rows, neighbour_sum
+from graphrec.ops.sorting import numbered
 
 _PAIRS_AT_ONCE = 1 << 13  # their hidden layer stays in the cache
 _HISTORY_AT_ONCE = 1 << 21
@@ -79,7 +80,7 @@ class NAIS(RankingModel):
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         liked = Rows(state["ptr"], state["items"]).select(users)
-        past, column = liked.columns.unique(return_inverse=True)
+        past, column = numbered(liked.columns)
         parts = past.split(max(1, _PAIRS_AT_ONCE // len(items)))
         terms = torch.cat([self._terms(items, part[:, None]) for part in parts])
         sums = Rows(liked.ptr, column).times(terms.flatten(1))
@@ -100,7 +101,7 @@ class NAIS(RankingModel):
     def _sums(self, likes: Rows, users: Tensor, items: Tensor) -> Tensor:
         liked = likes.select(users, most=self.history if self.training else None)
         row, count = liked.owners(), self.sizes.items
-        pairs, source = (items[row] * count + liked.columns).unique(return_inverse=True)
+        pairs, source = numbered(items[row] * count + liked.columns)
         terms = [self._terms(part // count, part % count) for part in pairs.split(_PAIRS_AT_ONCE)]
         edges = Adjacency(torch.stack([source, row]), (len(pairs), len(users)))
         sampled = likes.lengths[users] / liked.lengths.clamp(min=1)

@@ -15,6 +15,7 @@ from graphrec.models.gradient import Batch
 from graphrec.models.profiles import Profiles
 from graphrec.models.stand_in import guess_users, learn_users
 from graphrec.ops import Adjacency, Rows
+from graphrec.ops.sorting import numbered, sort_stably
 
 _EDGES_AT_ONCE = 1 << 16
 
@@ -35,12 +36,12 @@ class FriendModel(LightGCN):
     def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
         steps, user = len(super().batches(graph, rng)), graph[RATES].edge_index[0]
         turn = torch.randperm(self.sizes.users, generator=rng, device=rng.device)[user]
-        step, order = (turn * steps // self.sizes.users).sort(stable=True)
+        step, order = sort_stably(turn * steps // self.sizes.users)
         return order.split(step.unique_consecutive(return_counts=True)[1].tolist())
 
     def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
         lists = self.trusted.select(users)
-        needed, place = torch.cat([users, lists.columns]).unique(return_inverse=True)
+        needed, place = numbered(torch.cat([users, lists.columns]))
         user, item = super().embed(needed, items, batch)
         own, lists = embedding(place[: len(users)], user), Rows(lists.ptr, place[len(users) :])
         return self._hear(user, lists, own), item
@@ -63,7 +64,7 @@ class FriendModel(LightGCN):
         rows = torch.arange(len(own), device=self.device)
         for part, x in zip(rows.split(sizes), own.split(sizes), strict=True):
             theirs = lists.select(part)
-            friends, source = theirs.columns.unique(return_inverse=True)
+            friends, source = numbered(theirs.columns)
             ties = Adjacency(torch.stack([source, theirs.owners()]), (len(friends), len(x)))
             heard.append(self.get_submodule("social")((embedding(friends, nodes), x), ties))
         return torch.cat(heard)

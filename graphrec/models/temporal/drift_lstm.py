@@ -18,6 +18,7 @@ from graphrec.models.temporal.trend import Trend
 from graphrec.models.timed import TemporalModel
 from graphrec.nn import DriftEncoder, NeighbourConv
 from graphrec.ops import Adjacency
+from graphrec.ops.sorting import numbered, sort_stably
 from graphrec.transforms import TimeWindows
 
 _BIN_SHARE = 0.05
@@ -112,7 +113,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
         shuffled = super().batches(graph, rng)
         order = torch.cat(list(shuffled))
-        order = order[self._bin_starts(self.time[order]).argsort(stable=True)]
+        order = order[sort_stably(self._bin_starts(self.time[order]))[1]]
         parts = order.tensor_split(len(shuffled))
         turns = torch.randperm(len(parts), generator=rng, device=rng.device)
         return [parts[at] for at in turns.tolist()]
@@ -173,7 +174,7 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
         row = torch.searchsorted(nodes, target.contiguous()).clamp(max=len(nodes) - 1)
         slot, wanted = row * self.steps + step, nodes[row] == target
         slots, known = len(nodes) * self.steps, wanted & (source >= 0)
-        senders, sender = source[known].unique(return_inverse=True)
+        senders, sender = numbered(source[known])
         edges = Adjacency(torch.stack([sender, slot[known]]), (len(senders), slots))
         rows = senders + self.sizes.users * (side == "user")
         if self.input_width:

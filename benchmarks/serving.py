@@ -1,0 +1,192 @@
+"""Newcomers, explanations, the latency of one request, and the index."""
+
+from copy import copy
+from functools import cache, partial
+from itertools import cycle, product
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData
+
+import graphrec
+from benchmarks.ranking import model_of, parts
+from benchmarks.runner import Run, main, race
+from graphrec.data import RATES, TRUSTS, Ids, edges
+from graphrec.data.events import select_events
+from graphrec.datasets import generate
+from graphrec.evaluation.metrics import ndcg
+from graphrec.models import GradientModel
+
+FAMILIES = (
+    "IALS()",
+    "ARMF()",
+    "LightGCN()",
+    "MAMF()",
+    "MAGN()",
+    "DriftLSTM()",
+    "GRU4Rec()",
+    "CFKG()",
+    "KGCMC()",
+    "NCF()",
+    "NFM()",
+    "NAIS()",
+    "RippleNet()",
+    "Blend(members=(IALS(), KGCMC()), weights=(1, 1))",
+    "EASE(regularization=100)",
+)
+
+
+def _lists(graph: HeteroData, edge_type: tuple[str, str, str] = RATES) -> pd.Series:
+    """Each user's items or friends, by raw id."""
+    user, other = edges(graph, edge_type).numpy()
+    others = pd.Series(graph[edge_type[2]].raw_id[other])
+    return others.groupby(graph["user"].raw_id[user]).agg(list)
+
+
+def _ndcg(lists: dict[object, pd.Series], wanted: pd.Series) -> float:
+    hits = np.array([found.isin(wanted[user]) for user, found in lists.items()])
+    return float(ndcg(hits, wanted[list(lists)].map(len).to_numpy(), 10).mean())
+
+
+def _newcomers(data: str, expression: str) -> dict[str, float]:
+    """One model learns from everyone. Another lacks every fifth user and all of their edges."""
+    train, valid, test = parts(data)
+    trained, without = graphrec.fit(model_of(expression), train, valid=valid), copy(train)
+    if TRUSTS in train.edge_types:
+        kept = (train[TRUSTS].edge_index % 5 > 0).all(0)
+        without[TRUSTS].update({name: x[..., kept] for name, x in train[TRUSTS].items()})
+    lacking = trained.refit(select_events(without, train[RATES].edge_index[0] % 5 > 0))
+    items, friends, seen, wanted = _lists(train), _lists(train, TRUSTS), _lists(valid), _lists(test)
+    users = items.index.intersection(wanted.index).intersection(train["user"].raw_id[::5])
+
+    def given(*ways: str) -> float:
+        lists = {}
+        for user in users:
+            known = [x for x in friends.get(user, []) if x not in users]
+            edges = {way: {"items": items[user], "friends": known}[way] for way in ways}
+            lists[user] = lacking.recommend_for(**edges, deny=items[user] + seen.get(user, [])).item
+        return _ndcg(lists, wanted)
+
+    figures = {
+        "trained on": _ndcg(dict(list(trained.recommend(users).groupby("user").item)), wanted),
+        "by items": given("items"),
+        "popularity": given(),
+    }
+    if len(friends):
+        figures |= {"by friends": given("friends"), "by both": given("items", "friends")}
+    return figures | {"share": figures["by items"] / figures["trained on"], "users": len(users)}
+
+
+def newcomers(run: Run) -> pd.DataFrame:
+    """Test NDCG@10 of the users left out. ``share`` is by items over trained on."""
+    plain = ["IALS()", "EASE()", "LightGCN()"]
+    cells = [
+        *product(["LastFM"], [*plain, "MAGN()", "MAMF()"]),
+        *product(["LastFMCGAT"], [*plain, "KGCMC()", "NCF()", "NAIS()"]),
+        *product(["Delicious"], [*plain, "MAGN()"]),
+        *product(["MovieLens1M"], plain[:2]),
+        *product(["MovieLens100K"], ["DriftLSTM()", "GRU4Rec()"]),
+    ]
+    with patch("graphrec.serving.newcomers._log"):  # it would name each unknown id
+        rows = [
+            run.cell(partial(_newcomers, *cell), data=cell[0], model=cell[1])
+            for cell in cells[: 3 if run.quick else None]
+        ]
+    return pd.DataFrame(rows)
+
+
+def explanations(run: Run) -> pd.DataFrame:
+    """Users' first items, after training again without each one's top item, or a random one."""
+
+    def measure(expression: str) -> dict[str, float]:
+        train, valid, _ = parts("LastFMCGAT")
+        recommender, rng = (
+            graphrec.fit(model_of(expression), train, valid=valid),
+            np.random.default_rng(0),
+        )
+        own = _lists(train)
+        pairs = recommender.recommend(own.index[own.map(len) >= 5][::4], k=1)
+        tables = [
+            recommender.explain(*pair, k=999).table
+            for pair in zip(pairs.user, pairs.item, strict=True)
+        ]
+        reasons = [table.id[table.kind == "item"].tolist() for table in tables]
+        users, (user, item) = (
+            Ids(train["user"].raw_id).find(pairs.user.to_numpy()),
+            train[RATES].edge_index,
+        )
+        scores = []
+        for removed in [each[0] for each in reasons], [rng.choice(each) for each in reasons]:
+            gone = torch.full((train["user"].num_nodes,), -1)
+            gone[users] = Ids(train["item"].raw_id).find(np.array(removed))
+            again = recommender.refit(select_events(train, item != gone[user]))
+            scores.append(again.predict(pairs).score)
+        top, random = (float((pairs.score - each).mean()) for each in scores)
+        return {"fall without the top": top, "without a random one": random, "users": len(pairs)}
+
+    names = ["IALS()", "EASE()", "LightGCN()", "KGCMC()"][: 2 if run.quick else None]
+    return pd.DataFrame([run.cell(partial(measure, name), model=name) for name in names])
+
+
+@cache
+def _like_gowalla(divisor: int) -> HeteroData:
+    """Gowalla's sizes, with the side tables that it lacks."""
+    return generate(29_858 // divisor, 40_981 // divisor, 810_128 // divisor, groups=50).graph()
+
+
+def _latency(expression: str, divisor: int) -> dict[str, float]:
+    """A request costs the same however well the model has learnt, so it learns from one step."""
+    graph, batches = _like_gowalla(divisor), GradientModel.batches
+    with TemporaryDirectory() as folder:
+        with patch.object(GradientModel, "batches", lambda *given: batches(*given)[:1]):
+            graphrec.fit(model_of(expression), graph, epochs=1).save(f"{folder}/model")
+        recommender = graphrec.load(f"{folder}/model")
+    users, items = (cycle(graph[kind].raw_id[::37]) for kind in ("user", "item"))
+    requests = {
+        "recommend": lambda: recommender.recommend(next(users)),
+        "recommend_for": lambda: recommender.recommend_for(
+            [next(items) for _ in range(5)], friends=[next(users), next(users)]
+        ),
+        "explain": lambda: recommender.explain(next(users), next(items)),
+    }
+    seconds = race(list(requests.values()), at_least=0.1)
+    return {"dot product": recommender.scorer.factors() is not None} | {
+        f"{name} ms": 1000 * each for name, each in zip(requests, seconds, strict=True)
+    }
+
+
+def latency(run: Run) -> pd.DataFrame:
+    """The median of one request to a loaded model. A newcomer has five items and two friends."""
+    divisor = 10 if run.quick else 1
+    return pd.DataFrame([run.cell(partial(_latency, m, divisor), model=m) for m in FAMILIES])
+
+
+def index(run: Run) -> pd.DataFrame:
+    """The top 20 of IALS for 10,000 users, exactly and through ``indexed()``."""
+
+    def measure(items: int) -> dict[str, float]:
+        graph = generate(items // 4, items, 8 * items, groups=200, focus=0.9).graph()
+        exact = graphrec.fit("IALS", graph, epochs=4)
+        indexed, users = exact.indexed(), graph["user"].raw_id[1:10_001]
+        works = [partial(each.recommend, users, 20) for each in (exact, indexed)]
+        true, found = (work() for work in works)
+        seconds = race(
+            [*works, *(partial(each.recommend, users[0], 20) for each in (exact, indexed))], 1, 0.2
+        )
+        return {
+            "recall": len(found.merge(true, on=["user", "item"])) / len(true),
+            "exact s": seconds[0],
+            "indexed s": seconds[1],
+            "one user, exact ms": 1000 * seconds[2],
+            "one user, indexed ms": 1000 * seconds[3],
+        }
+
+    sizes = [50_000] if run.quick else [50_000, 500_000]
+    return pd.DataFrame([run.cell(partial(measure, items), items=items) for items in sizes])
+
+
+if __name__ == "__main__":
+    main("serving", __doc__, newcomers, explanations, latency, index)
