@@ -114,7 +114,7 @@ def peak_bytes(work: Callable[[], Any]) -> int:
     return resident("VmHWM:") - before
 
 
-def run_python(*arguments: str, env: Mapping[str, str] | None = None) -> dict[str, Any]:
+def run_python(*arguments: str, **options: Any) -> dict[str, Any]:
     """The output, seconds and peak memory of a new Python process."""
     # A small parent of its own, because a child's peak starts from its parent's size.
     parent = (
@@ -122,7 +122,7 @@ def run_python(*arguments: str, env: Mapping[str, str] | None = None) -> dict[st
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     command = [sys.executable, "-c", parent, sys.executable, *arguments]
-    output, seconds = timed(lambda: subprocess.check_output(command, text=True, env=env))
+    output, seconds = timed(lambda: subprocess.check_output(command, text=True, **options))
     *lines, kilobytes = output.splitlines()
     return {"output": "\n".join(lines), "seconds": seconds, "peak_gb": int(kilobytes) * 1024 / 1e9}
 

@@ -114,6 +114,8 @@ def explanations(run: Run) -> pd.DataFrame:
             for pair in zip(pairs.user, pairs.item, strict=True)
         ]
         reasons = [table.id[table.kind == "item"].tolist() for table in tables]
+        pairs = pairs[[bool(each) for each in reasons]].reset_index()
+        reasons = list(filter(None, reasons))
         users, (user, item) = (
             Ids(train["user"].raw_id).find(pairs.user.to_numpy()),
             train[RATES].edge_index,

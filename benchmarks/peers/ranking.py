@@ -1,4 +1,6 @@
-"""implicit's ALS and Cornac's BPR. Each gives user and item vectors, and its training seconds."""
+"""The ranking models of implicit and Cornac."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch_geometric.data import HeteroData
 from benchmarks.runner import timed
 from graphrec.data import RATES
 
-Fitted = tuple[Tensor, Tensor, float]
+Fitted = tuple[Tensor, Tensor, float]  # user and item vectors, and the seconds of training
 
 
 def matrix(graph: HeteroData) -> sparse.csr_matrix:
@@ -19,20 +21,29 @@ def matrix(graph: HeteroData) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(pairs.shape[1], np.float32), tuple(pairs)), shape)
 
 
-def implicit_als(graph: HeteroData, epochs: int, factors: int = 64, **settings: float) -> Fitted:
+def implicit_model(
+    graph: HeteroData, epochs: int, factors: int = 64, **settings: float
+) -> tuple[Any, float]:
     from implicit.cpu.als import AlternatingLeastSquares
 
-    likes = matrix(graph)
+    likes, threads = matrix(graph), torch.get_num_threads()
     with threadpool_limits(1, "blas"):  # as implicit asks
         model = AlternatingLeastSquares(
-            factors,
-            iterations=epochs,
-            num_threads=torch.get_num_threads(),
-            random_state=0,
-            **settings,
+            factors, iterations=epochs, num_threads=threads, random_state=0, **settings
         )
-        _, seconds = timed(lambda: model.fit(likes, show_progress=False))
+        return model, timed(lambda: model.fit(likes, show_progress=False))[1]
+
+
+def implicit_als(graph: HeteroData, epochs: int, **settings: Any) -> Fitted:
+    model, seconds = implicit_model(graph, epochs, **settings)
     return torch.from_numpy(model.user_factors), torch.from_numpy(model.item_factors), seconds
+
+
+def implicit_bpr(graph: HeteroData, epochs: int) -> None:
+    from implicit.cpu.bpr import BayesianPersonalizedRanking
+
+    model = BayesianPersonalizedRanking(64, iterations=epochs, num_threads=torch.get_num_threads())
+    model.fit(matrix(graph), show_progress=False)
 
 
 def implicit_top(user: Tensor, item: Tensor, seen: sparse.csr_matrix, k: int) -> np.ndarray:
@@ -44,19 +55,30 @@ def implicit_top(user: Tensor, item: Tensor, seen: sparse.csr_matrix, k: int) ->
     return model.recommend(np.arange(len(user)), seen, N=k)[0]
 
 
-def cornac_bpr(graph: HeteroData, epochs: int, factors: int = 64, **settings: float) -> Fitted:
-    """Without a seed, because with one Cornac keeps to a single thread."""
+def _cornac_data(graph: HeteroData) -> Any:
     from cornac.data import Dataset
-    from cornac.models import BPR
 
     user, item = graph[RATES].edge_index.numpy()
     users, items = ({n: n for n in range(graph[kind].num_nodes)} for kind in ("user", "item"))
-    data = Dataset(len(users), len(items), users, items, (user, item, np.ones(len(user))))
+    return Dataset(len(users), len(items), users, items, (user, item, np.ones(len(user))))
+
+
+def cornac_ease(graph: HeteroData) -> None:
+    from cornac.models import EASE
+
+    EASE(lamb=500, verbose=False).fit(_cornac_data(graph))
+
+
+def cornac_bpr(graph: HeteroData, epochs: int, factors: int = 64, **settings: float) -> Fitted:
+    """Without a seed, because with one Cornac keeps to a single thread."""
+    from cornac.models import BPR
+
+    data = _cornac_data(graph)
     _ = data.matrix  # built once and kept, so that it is not timed
     model = BPR(k=factors, max_iter=epochs, num_threads=torch.get_num_threads(), **settings)
     _, seconds = timed(lambda: model.fit(data))
     vectors = (
-        np.column_stack([model.u_factors, np.ones(len(users))]),
+        np.column_stack([model.u_factors, np.ones(data.num_users)]),
         np.column_stack([model.i_factors, model.i_biases]),
     )
     return torch.from_numpy(vectors[0]).float(), torch.from_numpy(vectors[1]).float(), seconds

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -44,15 +45,17 @@ class Ids:
         return len(self.raw)
 
     @cached_property
-    def _index(self) -> pd.Index:
-        index = pd.Index(as_text(self.raw), dtype=object)
-        if not index.is_unique:
-            raise InputError(f"raw_id holds {index[index.duplicated()][0]!r} more than once")
+    def _index(self) -> dict[str, int]:
+        text = as_text(self.raw)
+        if len(index := dict(zip(text, range(len(text)), strict=True))) < len(text):
+            repeated = next(each for at, each in enumerate(text) if index[each] != at)
+            raise InputError(f"raw_id holds {repeated!r} more than once")
         return index
 
     def find(self, values: np.ndarray) -> Tensor:
         """The index of each value, or -1."""
-        return torch.tensor(self._index.get_indexer(pd.Index(as_text(values), dtype=object)))
+        found = map(self._index.get, as_text(values), repeat(-1))
+        return torch.from_numpy(np.fromiter(found, np.int64, len(values)))
 
     def extended(self, values: np.ndarray) -> "Ids":
         """These ids at their indices, followed by those of ``values`` that are new."""
@@ -90,13 +93,13 @@ def as_text(raw: np.ndarray) -> np.ndarray:
     if pd.api.types.infer_dtype(raw) == "string":
         return raw
     if raw.dtype.kind == "i":
-        return _arrow_text(raw).to_numpy(zero_copy_only=False)
+        return np.fromiter(map(str, raw.tolist()), object, len(raw))
     return np.fromiter((str(_plain(value)) for value in raw), object)
 
 
 def distinct(raw: np.ndarray) -> np.ndarray:
     """The first of each id, in the order given."""
-    return raw[~pd.Index(as_text(raw), dtype=object).duplicated()]
+    return raw if len(raw) < 2 else raw[~pd.Index(as_text(raw), dtype=object).duplicated()]
 
 
 def _arrow_text(raw: np.ndarray) -> pa.Array:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
 
 import pydantic
 import torch
@@ -47,7 +47,7 @@ class _Settings(nn.Module):
     @property
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in _parameters(cast(type, type(self)))}
 
     def with_settings(self, **changes: Any) -> Self:
         """A new, untrained model like this one."""
@@ -59,9 +59,14 @@ class _Settings(nn.Module):
         return type(self)(**self.settings | changes)
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
+        defaults = _parameters(cast(type, type(self)))
         changed = (f"{k}={v!r}" for k, v in self.settings.items() if v != defaults[k].default)
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+@cache
+def _parameters(cls: type) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls).parameters
 
 
 @cache

@@ -1,6 +1,7 @@
 """Models by name."""
 
 import sys
+from functools import cache
 from importlib import import_module
 from typing import TypeGuard
 
@@ -9,6 +10,7 @@ from graphrec.errors import InputError
 from graphrec.models.base import Model
 
 
+@cache
 def built_in_models() -> dict[str, type[Model]]:
     """Every model that ships with graphrec."""
     exported = {name: getattr(models, name) for name in models.__all__}

@@ -11,7 +11,6 @@ from torch.nn.functional import normalize
 
 from graphrec.models.profiles import FRIENDS_WORTH, Profiles
 from graphrec.ops import Rows
-from graphrec.ops.sorting import numbered
 
 State = dict[str, Tensor]
 
@@ -32,8 +31,8 @@ def summed(rows: Rows, table: Tensor, weight: Tensor | None = None) -> Tensor:
     """:meth:`Rows.times`, reading only the rows of ``table`` that it needs."""
     if len(rows.columns) > len(table):
         return rows.times(table.float(), weight)
-    needed, place = numbered(rows.columns)
-    return Rows(rows.ptr, place).times(table[needed].float(), weight)
+    places = torch.arange(len(rows.columns), device=table.device)
+    return Rows(rows.ptr, places).times(table.index_select(0, rows.columns).float(), weight)
 
 
 def learn_users(
@@ -77,6 +76,8 @@ def guess_users(
     """The profiles' states side by side: a weighted mean of what their items and friends say."""
     own, friends = (rows.lengths[:, None] for rows in (profiles.items, profiles.friends))
     by_items = _apply(stand_in["slopes"], _features(stand_in, profiles, items))
+    if not len(profiles.friends.columns):
+        return by_items.where(own > 0, stand_in["mean"])
     by_friends = torch.cat([summed(profiles.friends, part) for part in states], 1)
     # One more friend of average taste makes a lone friend count for less than several.
     by_friends = (by_friends + stand_in["mean"]) / (friends + 1)

@@ -67,6 +67,9 @@ class Rows(NamedTuple):
 
     def select(self, rows: Tensor, most: int | None = None) -> "Rows":
         """The given rows, in the given order, each with at most ``most`` of its entries."""
+        if len(rows) == 1 and most is None:  # one request, which a slice serves soonest
+            start, stop = self.ptr[int(rows) :][:2].tolist()
+            return Rows(self.ptr.new_tensor([0, stop - start]), self.columns[start:stop])
         ptr, entries = self.locate(rows, most)
         return Rows(ptr, self.columns[entries])
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from graphrec.ops.jit import array, kernel
 
-_FEW = 1 << 15
+_FEW = 4096
 _DIGIT = 12  # bits
 
 

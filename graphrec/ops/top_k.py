@@ -72,6 +72,9 @@ def top_k_dot(
         start, stop = first_tile * height, min(last_tile * height, len(left))
         best.search(lambda rows, columns: left[rows] @ right[columns].T, tile_shape, start, stop)
 
+    if len(left) == 1:  # too little for threads, and for the time it takes to limit them
+        search(0, 1)
+        return best.result()
     # NumPy's product is the faster one on AMD. Each thread multiplies and scans its own tiles.
     with _blas().limit(limits=1, user_api="blas"):
         spread(search, -(-len(left) // height), cost=height * len(right))
@@ -92,8 +95,9 @@ class _Best:
         count, self.width = shape
         self.scores = np.full((count, min(k, self.width)), -np.inf, np.float32)
         self.columns = np.full(self.scores.shape, -1, np.int64)
-        nothing = Rows(torch.zeros(count + 1, dtype=torch.long), torch.zeros(0, dtype=torch.long))
-        self.marked = [array(part) for rows in (exclude, demote) for part in rows or nothing]
+        nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int64)
+        marks = (map(array, rows) if rows else nothing for rows in (exclude, demote))
+        self.marked = [part for mark in marks for part in mark]
 
     def search(
         self,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Ids
+from graphrec.data import RATES, TRUSTS, Ids, edges
 from graphrec.ops import Rows
 
 
@@ -15,7 +15,8 @@ class Catalogue:
     """Raw ids, and what each user has seen.
 
     The model's own users and items come first, at the model's indices. After them come those it
-    was not trained on, who appear only in validation events or in ratings that are not likes.
+    was not trained on, who appear only in validation events, in ratings that are not likes, or in
+    trust that it does not read.
     """
 
     users: Ids
@@ -33,6 +34,8 @@ class Catalogue:
                 raw, end = graph[kind].raw_id, graph[RATES].edge_index[side]
                 ids[side] = ids[side].extended(raw[end.bincount(minlength=len(raw)).numpy() > 0])
                 ends[side].append(ids[side].find(raw)[end])
+            tied = edges(graph, TRUSTS).flatten().bincount(minlength=graph["user"].num_nodes)
+            ids[0] = ids[0].extended(graph["user"].raw_id[tied.numpy() > 0])
         rows = len(ids[0]) + 1
         return cls(
             ids[0],

@@ -7,7 +7,6 @@ import networkx as nx
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from graphrec.errors import optional
 from graphrec.models import Profiles
@@ -158,8 +157,8 @@ def _edge_effects(scorer: Scorer, profile: Profiles, item: int) -> tuple[Tensor,
     """How far the score falls without each of a user's items, and without each friend."""
     own, friends = profile.items.columns, profile.friends.columns
     tried = torch.arange(len(own))[-_MOST_EDGES:]
-    if len(own) > _MOST_EDGES and (vectors := scorer.vectors("item")) is not None:
-        tried = cosine_similarity(vectors[own], vectors[item]).abs().topk(_MOST_EDGES).indices
+    if len(own) > _MOST_EDGES and (vectors := scorer.directions("item")) is not None:
+        tried = (vectors[own] @ vectors[item]).abs().topk(_MOST_EDGES).indices
     # The edges are numbered items first, and -1 leaves out none.
     left_out = torch.cat([torch.tensor([-1]), tried, len(own) + torch.arange(len(friends))])
     left_out, scores = left_out[: len(tried) + _MOST_EDGES + 1], []

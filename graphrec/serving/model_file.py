@@ -204,7 +204,9 @@ def _pack(ids: Ids) -> Tensor:
     """Integers as they are, and anything else as the bytes of a JSON list."""
     if ids.raw.dtype.kind == "i":
         return torch.tensor(ids.raw, dtype=torch.long)
-    plain = [each if isinstance(each, int | float) else str(each) for each in ids.raw.tolist()]
+    plain = ids.raw.tolist()
+    if set(map(type, plain)) != {str}:
+        plain = [each if isinstance(each, int | float) else str(each) for each in plain]
     return torch.frombuffer(bytearray(json.dumps(plain).encode()), dtype=torch.uint8)
 
 

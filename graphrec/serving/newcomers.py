@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from graphrec.data.ids import id_array
 from graphrec.errors import InputError
@@ -33,30 +32,36 @@ def profile_of(
     if isinstance(ratings, Mapping) or (isinstance(ratings, pd.Series) and items is None):
         rated, unrated = dict(ratings.items()), id_array([] if items is None else items)
         items, ratings = [*unrated, *rated], [None] * len(unrated) + [*rated.values()]
-    item_ids, friend_ids = (id_array([] if each is None else each) for each in (items, friends))
-    item, friend = catalogue.items.find(item_ids), catalogue.users.find(friend_ids)
-    rating = _ratings(ratings, len(item))
-    is_known, is_friend = scorer.knows_items(item), scorer.knows_users(friend)
-    if len(unknown := [*item_ids[~is_known.numpy()], *friend_ids[~is_friend.numpy()]]):
+    item_ids = id_array([] if items is None else items)
+    friend_ids = item_ids[:0] if friends is None else id_array(friends)
+    # A few ids, for which NumPy's calls cost less than torch's.
+    item, friend = catalogue.items.find(item_ids).numpy(), catalogue.users.find(friend_ids).numpy()
+    users, known = scorer.model.sizes[:2]
+    is_known, is_friend = (item >= 0) & (item < known), (friend >= 0) & (friend < users)
+    if unknown := [*item_ids[~is_known], *friend_ids[~is_friend]]:
         _log.warning(
             "left out %d id(s) unknown to the model, such as '%s'", len(unknown), unknown[0]
         )
 
-    keep = is_known & torch.from_numpy(~pd.Index(item.numpy()).duplicated(keep="last"))
+    rating = _ratings(ratings, len(item))
+    latest = {each: at for at, each in enumerate(item.tolist()) if is_known[at]}
+    kept = np.array(sorted(latest.values()), int)
     if scorer.bounds is not None:
-        rating = rating.nan_to_num(scorer.bounds[1])  # an item named without a rating is loved
+        rating = np.nan_to_num(rating, nan=scorer.bounds[1])  # an item with no rating is loved
     else:
-        keep &= ~(rating < min_rating) if min_rating is not None else True
-        rating = torch.ones(len(item))
-    profile = Profiles(_row(item[keep]), rating[keep], _row(friend[is_friend].unique()))
-    return profile, _row(item[is_known].unique())
+        kept = kept if min_rating is None else kept[~(rating[kept] < min_rating)]
+        rating = np.ones_like(rating)
+    friends = _row(np.unique(friend[is_friend]))
+    return Profiles(_row(item[kept]), torch.from_numpy(rating[kept]), friends), _row(
+        np.array(sorted(latest), int)
+    )
 
 
-def _row(columns: Tensor) -> Rows:
-    return Rows(torch.tensor([0, len(columns)]), columns)
+def _row(columns: np.ndarray) -> Rows:
+    return Rows(torch.tensor([0, len(columns)]), torch.from_numpy(columns))
 
 
-def _ratings(given: Any, count: int) -> Tensor:
+def _ratings(given: Any, count: int) -> np.ndarray:
     """NaN where none is given."""
     try:
         values = np.full(count, np.nan) if given is None else np.array(given, float).reshape(-1)
@@ -64,4 +69,4 @@ def _ratings(given: Any, count: int) -> Tensor:
         raise InputError(f"ratings must be numbers, not {given!r}") from None
     if len(values) != count or (np.abs(values) > np.finfo(np.float32).max).any():
         raise InputError(f"ratings must be a finite number for each of the {count} item(s)")
-    return torch.from_numpy(values).float()
+    return values.astype(np.float32)

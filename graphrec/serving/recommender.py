@@ -153,7 +153,7 @@ class Recommender:
             lists = index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
             row, columns = _columns(lists, "item", self.catalogue.items)
             fallback = ~scorer.knows_users(part).numpy()[row]
-            yield pd.DataFrame({"user": named[row], **columns, "fallback": fallback})
+            yield pd.DataFrame({"user": named[row], **columns, "fallback": fallback}, copy=False)
 
     def recommend_for(
         self,
@@ -189,8 +189,8 @@ class Recommender:
         scorer = self.scorer if is_blank else self.scorer.visited_by(profile)
         user = torch.tensor([-1 if is_blank else 0])
         lists = scorer.top(user, k, seen if exclude_seen else None, among=filters.among)
-        columns = _columns(lists, "item", self.catalogue.items)[1]
-        return pd.DataFrame({**columns, "fallback": is_blank})
+        row, columns = _columns(lists, "item", self.catalogue.items)
+        return pd.DataFrame({**columns, "fallback": np.full(len(row), is_blank)}, copy=False)
 
     def explain(self, user: Any, item: Any, k: int = 10) -> Explanation:
         """The ``k`` past items, friends and facts that move a pair's score most."""
@@ -261,7 +261,7 @@ class Recommender:
             raise InputError(f"the model does not know the {kind} '{unknown[0]}'")
         lists = most_alike(self.scorer, self.evidence.profiles, kind, nodes, k)
         row, columns = _columns(lists, "similar", ids)
-        return pd.DataFrame({kind: raw[row], **columns})
+        return pd.DataFrame({kind: raw[row], **columns}, copy=False)
 
     def _choose_users(self, users: Any) -> tuple[np.ndarray, Tensor]:
         if users is None:

@@ -1,10 +1,12 @@
 """Scores and top lists by index, with the fallback for nodes that the model does not know."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from graphrec.data.timeline import Timeline
 from graphrec.models import Fallback, Model, Profiles, State, TemporalModel
@@ -68,6 +70,17 @@ class Scorer:
         """User and item vectors whose product is the score, if it is one."""
         return self.model.factors_of(self.state)
 
+    def directions(self, kind: str) -> Tensor | None:
+        """:meth:`vectors` of length 1, which are kept for the next request."""
+        if kind not in self._directions:
+            vectors = self.vectors(kind)
+            self._directions[kind] = None if vectors is None else normalize(vectors)
+        return self._directions[kind]
+
+    @cached_property
+    def _directions(self) -> dict[str, Tensor | None]:
+        return {}
+
     def vectors(self, kind: str) -> Tensor | None:
         """Vectors in which alike users, or alike items, point the same way."""
         vectors = self.model.vectors(self.state, kind)
@@ -113,20 +126,16 @@ class Scorer:
         count, marks = len(self.fallback.by_item), [exclude, demote]
         if among is not None:
             marks, count = [rows and rows.within(among) for rows in marks], len(among)
-        scores = torch.empty(len(users), min(k, count))
-        items = torch.empty(scores.shape, dtype=torch.long)
-        for is_known in True, False:
-            part = (self.knows_users(users) == is_known).nonzero().flatten()
-            if not (len(part) and count):
-                continue
-            exclude, demote = (
-                rows.select(part) if rows and len(part) < len(users) else rows for rows in marks
-            )
-            if is_known:
-                scores[part], items[part] = self._known_top(users[part], k, exclude, demote, among)
-                continue
-            same = self.fallback.by_item[... if among is None else among].expand(len(part), -1)
-            scores[part], items[part] = top_k(same, same.shape, k, exclude=exclude, demote=demote)
+        is_known, ways = self.knows_users(users), {True: self._known_top, False: self._unknown_top}
+        if count and len(users) and is_known.all():
+            scores, items = self._known_top(users, k, marks[0], marks[1], among)
+        else:
+            scores = torch.empty(len(users), min(k, count))
+            items = torch.empty(scores.shape, dtype=torch.long)
+            for knows, top in ways.items():
+                if count and len(part := (is_known == knows).nonzero().flatten()):
+                    exclude, demote = (rows and rows.select(part) for rows in marks)
+                    scores[part], items[part] = top(users[part], k, exclude, demote, among)
         if among is not None:
             items = among[items].where(items >= 0, -1)
         return self.clipped(scores), items
@@ -157,6 +166,12 @@ class Scorer:
     def _known_tile(self, users: Tensor, items: Tensor) -> Tensor:
         ends = (end.to(self.model.device) for end in (users, items))
         return self.model.score(self.state, *ends).float().cpu()
+
+    def _unknown_top(
+        self, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None, among: Tensor | None
+    ) -> Lists:
+        same = self.fallback.by_item[... if among is None else among].expand(len(users), -1)
+        return top_k(same, same.shape, k, exclude=exclude, demote=demote)
 
     def _known_top(
         self, users: Tensor, k: int, exclude: Rows | None, demote: Rows | None, among: Tensor | None

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from graphrec.models import Profiles
 from graphrec.ops import Adjacency, Rows, neighbour_sum, top_k, top_k_dot
@@ -12,8 +11,7 @@ from graphrec.serving.scorer import Lists, Scorer
 def most_alike(scorer: Scorer, profiles: Profiles, kind: str, nodes: Tensor, k: int) -> Lists:
     """By the cosine of the model's vectors. Without any, by that of who has what."""
     itself = Rows(torch.arange(len(nodes) + 1), nodes)
-    if (vectors := scorer.vectors(kind)) is not None:
-        vectors = normalize(vectors)
+    if (vectors := scorer.directions(kind)) is not None:
         return top_k_dot(vectors[nodes], vectors, k, exclude=itself)
     size = profiles.size, len(scorer.fallback.by_item)
     has = Adjacency(torch.stack([profiles.items.owners(), profiles.items.columns]), size)

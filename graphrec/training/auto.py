@@ -56,6 +56,8 @@ def _candidates(graph: HeteroData, task: Task) -> Iterator[tuple[Model, float]]:
     ties, facts = (edges(graph, kind).shape[1] for kind in (TRUSTS, RELATES))
     is_timed = "time" in graph[RATES]
     light = 50 * (1.5e-6 * events + 2.5e-5 * nodes)
+    # The wider encoder takes more epochs the denser the graph is.
+    wide = 45 * max(1, events / nodes / 20) ** 0.5 * (5e-6 * events + 7e-5 * nodes)
     knowing = 1.5 * light + 4e-3 * graph["item"].num_nodes + 3e-4 * facts
 
     if task == "rating":
@@ -83,12 +85,9 @@ def _candidates(graph: HeteroData, task: Task) -> Iterator[tuple[Model, float]]:
     if is_timed:
         yield models.DriftLSTM(), 3e-4 * events + 2e-4 * nodes
     if ties:
-        yield models.MAGN(), 2.7 * light + 8e-4 * ties
+        yield models.MAGN(), wide + 8e-4 * ties
     if facts:
         yield models.KGCMC(), knowing
         yield models.GCMC(), 1.5 * light
-    shared = models.MAGN().settings.items()
-    yield (
-        models.LightGCN(**{k: v for k, v in shared if k in models.LightGCN().settings}),
-        2.7 * light,
-    )
+    usual, social = models.LightGCN().settings, models.MAGN().settings
+    yield models.LightGCN(**{name: social[name] for name in usual if name != "network_rate"}), wide

@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, cast
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -81,8 +81,8 @@ class NAIS(RankingModel):
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         liked = Rows(state["ptr"], state["items"]).select(users)
         past, column = numbered(liked.columns)
-        parts = past.split(max(1, _PAIRS_AT_ONCE // len(items)))
-        terms = torch.cat([self._terms(items, part[:, None]) for part in parts])
+        parts = past.split(max(1, 2 * _PAIRS_AT_ONCE // len(items)))
+        terms = torch.cat([self._all_terms(items, part) for part in parts])
         sums = Rows(liked.ptr, column).times(terms.flatten(1))
         return self._finish(sums.view(len(users), len(items), 2), items)
 
@@ -112,6 +112,16 @@ class NAIS(RankingModel):
         product = embedding(items, self.target) * embedding(past, self.past)
         weight = self.judge(product).squeeze(-1).clamp(max=20).exp() * (items != past)
         return torch.stack([weight * product.sum(-1), weight], -1)
+
+    def _all_terms(self, items: Tensor, past: Tensor) -> Tensor:
+        """:meth:`_terms` for ``[past, items]``. Folding the past into W leaves one product."""
+        entry, output = cast(list[nn.Linear], self.judge[::2])
+        target, past_rows = self.target[items].T, self.past[past]
+        folded = (past_rows[:, None] * entry.weight).flatten(0, 1)
+        hidden = torch.addmm(entry.bias.repeat(len(past))[:, None], folded, target).relu_()
+        logits = output.weight @ hidden.view(len(past), self.hidden, len(items))
+        weight = logits[:, 0].clamp(max=20).exp() * (items != past[:, None])
+        return torch.stack([weight * (past_rows @ target), weight], -1)
 
     def _finish(self, sums: Tensor, items: Tensor) -> Tensor:
         return sums[..., 0] / sums[..., 1].clamp(min=1e-9) ** self.smoothing + self.bias[items]
