@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.armf_peers import DATA, folds
+from benchmarks.ranking import tested
 from benchmarks.runner import Run, main
 from graphrec import models
 
@@ -31,13 +32,11 @@ GROUPS = ("", "_warm", "_cold")
 def _measure(model: models.Model, train: HeteroData, test: HeteroData) -> dict[str, Any]:
     """A published model stops on a tenth of its training folds, which it does not learn from."""
     if model.patience is None:
-        recommender, curve = graphrec.fit(model, train), {}
-    else:
-        learn, valid = graphrec.split(train, by="random", sizes=(0.9, 0.1))
-        recommender = graphrec.fit(model, learn, valid=valid)
-        curve = {"curve": recommender.history.rmse.round(4).tolist()}
+        return tested(model, train, test)[0]
+    learn, valid = graphrec.split(train, by="random", sizes=(0.9, 0.1))
+    recommender = graphrec.fit(model, learn, valid=valid)  # not compare, which keeps no history
     result = graphrec.evaluate(recommender, test)
-    return result | result.counts | curve
+    return result | result.counts | {"curve": recommender.history.rmse.round(4).tolist()}
 
 
 def _cells(run: Run, published: bool) -> pd.DataFrame:

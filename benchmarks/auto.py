@@ -8,11 +8,15 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks import armf_peers
-from benchmarks.ranking import parts
+from benchmarks.ranking import parts, tested
 from benchmarks.runner import Run, main, timed
 from graphrec import models
-from graphrec.datasets import MovieLens100KU1
+from graphrec.data import RATES
+from graphrec.data.events import select_events
+from graphrec.datasets import MovieLens100K, MovieLens100KU1
 from graphrec.experiments.statistics import Estimate
+from graphrec.ops import Rows
+from graphrec.serving import Catalogue
 
 SETS = ("Delicious", "LastFMCGAT", "LastFM", "CiaoEATNN", "MovieLens1M")
 PEERS = ("EASE", "implicit ALS", "Cornac BPR")
@@ -47,14 +51,9 @@ def _tuned(peer: str, data: str, quick: bool) -> models.Model:
 def _ranked(model: str, data: str, quick: bool) -> dict[str, object]:
     train, valid, test = parts(data)
     chosen, tuning = timed(lambda: model if model == "auto" else _tuned(model, data, quick))
-    result = graphrec.compare({model: chosen}, train, valid=valid, test=test, task="ranking")
-    (run,) = result.runs.to_dict("records")
-    return {
-        **{name: run[name] for name in ("ndcg@10", "recall@10", "fitted")},
-        "seconds": tuning + run["fit_seconds"],
-        "sha256": result.record["data"]["sha256"],
-        "per user": result.users["ndcg@10"].round(2).tolist(),
-    }
+    figures, users = tested(chosen, train, test, valid=valid)
+    per_user = users["ndcg@10"].round(2).tolist()
+    return figures | {"seconds": tuning + figures["seconds"], "per user": per_user}
 
 
 def ranking(run: Run) -> pd.DataFrame:
@@ -78,14 +77,21 @@ def ranking(run: Run) -> pd.DataFrame:
 def _rated(model: str, train: HeteroData, test: HeteroData) -> dict[str, object]:
     if model != "auto":
         return armf_peers.myfm_error(model.removeprefix("myFM, "), train, test, seed=0)
-    (run,) = graphrec.compare([model], train, test=test, task="rating").runs.to_dict("records")
-    return {"rmse": run["rmse"], "seconds": run["fit_seconds"], "fitted": run["fitted"]}
+    return tested(model, train, test, task="rating")[0]
+
+
+def _u1() -> tuple[HeteroData, HeteroData]:
+    """As parts of one graph, because myFM goes by indices."""
+    (whole,), (_, test) = MovieLens100K(), MovieLens100KU1()
+    user, item = Catalogue.of(whole, whole).locate(test)
+    is_tested = Rows.from_pairs(user, item, whole["user"].num_nodes).holds(*whole[RATES].edge_index)
+    return select_events(whole, ~is_tested), select_events(whole, is_tested)
 
 
 def ratings(run: Run) -> pd.DataFrame:
     """Test RMSE on the first of five folds, or on u1. auto holds out its own validation data."""
     sets = {name: armf_peers.folds(name, seed=0)[0] for name in armf_peers.DATA}
-    sets["MovieLens100KU1"] = tuple(MovieLens100KU1())
+    sets["MovieLens100KU1"] = _u1()
     names = ["auto", "myFM, trust", "myFM, trust, ordered probit"]
     rows = [
         run.cell(partial(_rated, model, *sets[data]), data=data, model=model)

@@ -10,7 +10,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
-from benchmarks.ranking import model_of
+from benchmarks.ranking import model_of, tested
 from benchmarks.runner import Run, main, peak_bytes, timed
 from graphrec import datasets
 from graphrec.data import RATES
@@ -38,12 +38,10 @@ def parts(data: str, cut: int) -> tuple[HeteroData, ...]:
 
 def _measure(data: str, cut: int, expression: str) -> dict[str, object]:
     """``fit`` stops on the last tenth of the training events, and then learns from them all."""
-    train, test = parts(data, cut)
-    recommender, seconds = timed(lambda: graphrec.fit(model_of(expression), train, task="ranking"))
-    result = graphrec.evaluate(recommender, test, metrics=METRICS)
-    per_user = result.per_user["ndcg@10"].round(3).to_numpy()
+    figures, users = tested(model_of(expression), *parts(data, cut), metrics=METRICS)
+    per_user = users["ndcg@10"].round(3).to_numpy()
     hits = {"scored": np.flatnonzero(per_user).tolist(), "scores": per_user[per_user > 0].tolist()}
-    return result | result.counts | hits | {"seconds": seconds}
+    return figures | hits
 
 
 def _cells(run: Run, cells: Iterable[tuple[str, int, str]]) -> pd.DataFrame:

@@ -9,8 +9,8 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
-from benchmarks.ranking import ALWAYS, model_of
-from benchmarks.runner import Run, main, timed
+from benchmarks.ranking import ALWAYS, model_of, tested
+from benchmarks.runner import Run, main
 from graphrec import datasets
 from graphrec.data import RATES, Sizes
 from graphrec.data.table import Source
@@ -44,13 +44,14 @@ def _measure(data: str, expression: str) -> dict[str, float]:
     """
     (train, test, candidates), model = parts(data), model_of(expression)
     epochs = model.epochs if ".paper" in expression else None
-    recommender, seconds = timed(lambda: graphrec.fit(model, train, epochs=epochs))
-    result = graphrec.evaluate(recommender, test, metrics=["hr", "ndcg"], candidates=candidates)
+    figures, users = tested(
+        model, train, test, epochs=epochs, metrics=["hr", "ndcg"], candidates=candidates
+    )
     user, item = test[RATES].edge_index.numpy()
     trained = train["item"].raw_id[train[RATES].edge_index[1].unique().numpy()]
     known = test["user"].raw_id[user[pd.Series(test["item"].raw_id[item]).isin(trained)]]
-    among_known = result.per_user.loc[known].mean().add_suffix(", known").to_dict()
-    return result | among_known | {"seconds": seconds}
+    among_known = users.loc[known, ["hr@10", "ndcg@10"]].mean().add_suffix(", known").to_dict()
+    return figures | among_known
 
 
 def _table(run: Run, cells: Iterable[tuple[str, str]]) -> pd.DataFrame:

@@ -27,15 +27,22 @@ def parts(data: str) -> Sequence[HeteroData]:
     return graphs if len(graphs) == 3 else graphrec.split(graphs[0], by="user")
 
 
+def tested(
+    model: models.Model | str, train: HeteroData, test: HeteroData, **options: Any
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """One cell of ``graphrec.compare``: its figures and record, and each user's figures."""
+    result = graphrec.compare([model], train, test=test, **options)
+    (run,) = result.runs.drop(columns=["model", "fold", "seed"]).to_dict("records")
+    record = {"seconds": run.pop("fit_seconds"), "sha256": result.record["data"]["sha256"]}
+    return run | result.record["tested"][0] | record, result.users.set_index("user")
+
+
 def fit_and_test(
     model: models.Model, graphs: Sequence[HeteroData], metrics: Sequence[str], seed: int = 0
 ) -> dict[str, float]:
     """Stops on the validation part, and ranks all unseen items for the test part."""
     train, valid, test = graphs
-    recommender, seconds = timed(
-        lambda: graphrec.fit(model, train, valid=valid, task="ranking", seed=seed)
-    )
-    return graphrec.evaluate(recommender, test, metrics=metrics) | {"seconds": seconds}
+    return tested(model, train, test, valid=valid, metrics=metrics, seeds=[seed])[0]
 
 
 def comparison(

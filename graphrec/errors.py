@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Data, settings or a file that graphrec cannot use. The message says what to change."""
 
 
+class TooLarge(InputError):
+    """Work that is refused before it starts, because it cannot fit."""
+
+
 class Diverged(InputError):
     """Training left the finite numbers."""
 

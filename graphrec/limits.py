@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from graphrec.errors import InputError
+from graphrec.errors import TooLarge
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -19,7 +19,7 @@ def require_memory(size: float, work: str, advice: str, device: torch.device | N
     elif _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
         available = min(available, int(limit) - psutil.Process().memory_info().rss)
     if size > available:
-        raise InputError(
+        raise TooLarge(
             f"{work} needs about {size / 1e9:,.1f} GB and {available / 1e9:,.1f} GB is "
             f"available; {advice}"
         )

@@ -65,6 +65,8 @@ class Ids:
 
 def id_array(values: object) -> np.ndarray:
     """One id or several as an array of integers or of objects. Whole floats become integers."""
+    if isinstance(values, pd.DataFrame):
+        raise InputError("expected ids, such as one column of the DataFrame")
     if isinstance(values, Tensor):
         values = values.cpu().numpy()
     if isinstance(values, np.ndarray):

@@ -172,6 +172,10 @@ def _to_numbers(values: pd.Series) -> np.ndarray:
 
 def ids_from_text(text: pa.Array) -> np.ndarray:
     """A file's ids: integers if that keeps the text of every one, or else strings."""
+    if len(text) and pc.all(pc.ends_with(text, ".0")).as_py():  # a column of floats, written out
+        whole = ids_from_text(pc.utf8_slice_codeunits(text, 0, -2))
+        if whole.dtype.kind == "i":
+            return whole
     if pc.all(pc.match_substring_regex(text, _WHOLE_NUMBER), min_count=0).as_py():
         return np.array(text.cast(pa.int64()))
     if pc.any(pc.starts_with(text, "'")).as_py():

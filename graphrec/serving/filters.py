@@ -1,5 +1,6 @@
 """Allow and deny lists."""
 
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from graphrec.errors import InputError
 from graphrec.ops import Rows
 from graphrec.serving.catalogue import Catalogue
 from graphrec.serving.scorer import Lists, Scorer
+
+_log = logging.getLogger(__name__)
 
 
 class _PerUser(NamedTuple):
@@ -69,6 +72,8 @@ class Filters:
 def _read(given: Any, name: str, ids: Ids, known: int) -> Tensor | _PerUser:
     """Ids, a mapping from users to ids, or a table of items or of users and items."""
     users = None
+    if isinstance(given, pd.Series) and given.map(pd.api.types.is_list_like).any():
+        given = given.to_dict()
     if isinstance(given, Mapping):
         lists = [id_array(each) for each in given.values()]
         users = id_array(list(given)).repeat([len(each) for each in lists])
@@ -84,6 +89,10 @@ def _read(given: Any, name: str, ids: Ids, known: int) -> Tensor | _PerUser:
     item = ids.find(raw)
     if isinstance(given, str) and item[0] < 0 and os.path.isfile(given):  # noqa: PTH113
         raise InputError(f"{name}={given!r} would be one item's id; give a file as a pathlib.Path")
+    if len(unknown := raw[item.numpy() < 0]):
+        if pd.api.types.is_list_like(unknown[0]):
+            raise InputError(f"{name} must be ids, a mapping from users to ids, or a table")
+        _log.warning("%s has %d unknown item(s), such as '%s'", name, len(unknown), unknown[0])
     is_known = (item >= 0) & (item < known)
     if users is None:
         return item[is_known].unique()

@@ -267,8 +267,6 @@ class Recommender:
         if users is None:
             indices = self.catalogue.seen.lengths.nonzero().flatten()
             return self.catalogue.users.raw[indices.numpy()], indices
-        if isinstance(users, pd.DataFrame):
-            raise InputError("users must be ids, such as one column of the DataFrame")
         raw = distinct(id_array(users))
         return raw, self.catalogue.users.find(raw)
 

@@ -25,9 +25,10 @@ class Plan(NamedTuple):
     side_information: list[str]
 
     @classmethod
-    def of(cls, graph: HeteroData, task: Task) -> "Plan":
+    def of(cls, graph: HeteroData, task: Task, valid: HeteroData | None = None) -> "Plan":
+        is_timed = all("time" in part[RATES] for part in (graph, valid) if part is not None)
         members, left_out, spent = list[Model](), [], 0.0
-        for model, seconds in _candidates(graph, task):
+        for model, seconds in _candidates(graph, task, is_timed):
             if members and spent + seconds > _BUDGET:
                 left_out.append(Trial(model=repr(model), note="not tried: too slow at this size"))
             else:
@@ -47,14 +48,13 @@ class Plan(NamedTuple):
         return choice.model_copy(update={"trials": trials, "verdicts": verdicts})
 
 
-def _candidates(graph: HeteroData, task: Task) -> Iterator[tuple[Model, float]]:
+def _candidates(graph: HeteroData, task: Task, is_timed: bool) -> Iterator[tuple[Model, float]]:
     """In order of worth. A model that reads side information is followed by its twin without."""
     user, item = graph[RATES].edge_index
     degrees = sorted((end.bincount() for end in (user, item)), key=lambda x: int(x.count_nonzero()))
     side, other = (int(each.count_nonzero()) for each in degrees)
     events, nodes = len(user), side + other
     ties, facts = (edges(graph, kind).shape[1] for kind in (TRUSTS, RELATES))
-    is_timed = "time" in graph[RATES]
     light = 50 * (1.5e-6 * events + 2.5e-5 * nodes)
     # The wider encoder takes more epochs the denser the graph is.
     wide = 45 * max(1, events / nodes / 20) ** 0.5 * (5e-6 * events + 7e-5 * nodes)

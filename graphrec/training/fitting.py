@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import torch
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Ids, Task, edges, split
+from graphrec.data import RATES, RELATES, TRUSTS, Ids, Task, edges, split
 from graphrec.data.events import like_threshold, merge_repeats, select_likes
 from graphrec.data.schema import SIDE_TABLES, checked
 from graphrec.data.timeline import Timeline
@@ -62,11 +62,11 @@ def fit(
     require_count("seed", seed, least=0)
     if precision not in get_args(Precision):
         raise InputError(f"precision must be 'float32' or 'bfloat16', not {precision!r}")
-    graph, plan = checked(graph), None
+    graph, valid, plan = checked(graph), None if valid is None else checked(valid), None
     if not graph[RATES].num_edges:
         raise InputError("the graph has no interactions")
     if isinstance(model, str) and model.lower() == "auto":
-        plan = Plan.of(graph, task or "ranking")
+        plan = Plan.of(graph, task or "ranking", valid)
         model, task = plan.blend, task or "ranking"
     elif isinstance(model, str):
         model = find_model(model)()
@@ -77,7 +77,6 @@ def fit(
     if epochs not in (None, "set"):
         model = model.with_settings(epochs=epochs)
     if valid is not None:
-        valid = checked(valid)
         require_match(Ids(graph["user"].raw_id), valid, "validation")
         if model.needs_time and "time" not in valid[RATES]:
             raise InputError("the validation data needs times too, since it becomes the past")
@@ -109,7 +108,12 @@ def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recomm
     """A recommender's model, settings, task and seed on new data, with nothing chosen again."""
     training = recommender.training
     same: dict[str, Any] = {"task": recommender.task, "seed": training.seed, "epochs": "set"}
-    if "rating" in checked(graph)[RATES]:
+    graph, evidence = checked(graph), recommender.evidence
+    had = {TRUSTS: evidence.profiles.friends.columns, RELATES: evidence.facts.relation}
+    for edge_type, table in SIDE_TABLES.items():
+        if len(had[edge_type]) and not edges(graph, edge_type).numel():
+            raise InputError(f"the model learnt from a {table} table, and the new graph has none")
+    if "rating" in graph[RATES]:
         same["min_rating"] = training.min_rating
     fitted = fit(recommender.model, graph, **same | options)
     return replace(fitted, training=fitted.training.model_copy(update={"choice": training.choice}))

@@ -1,6 +1,6 @@
 """All the runs of one ``fit``."""
 
-import math
+import logging
 import os
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import Task
 from graphrec.data.checksum import checksum
+from graphrec.errors import Diverged, TooLarge
 from graphrec.models import Blend, Model
 from graphrec.models.registry import name_of
 from graphrec.training.blending import blend
@@ -16,6 +17,8 @@ from graphrec.training.checkpoint import Checkpoint
 from graphrec.training.epochs import Precision
 from graphrec.training.loop import Interrupted, Run, train
 from graphrec.training.problem import Problem
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -32,9 +35,7 @@ class Session:
         """Train ``model``, and choose on ``valid`` whatever it leaves open."""
         problem = Problem.pose(model, self.task, self.min_rating, graph, valid)
         if isinstance(model, Blend):
-            members = model.members[: 1 if valid is None and model.weights is None else None]
-            runs = [self.run(member, graph, valid) for member in members]
-            return self._keep(blend(runs, model.weights, problem))
+            return self._keep(blend(self._members(model, graph, valid), model.weights, problem))
         data = self.folder and checksum(graph, *([] if valid is None else [valid]))
         choices = model.choices()
         place = {name: len(values) // 2 for name, values in choices.items()}
@@ -57,6 +58,20 @@ class Session:
                     break
         return best
 
+    def _members(self, model: Blend, graph: HeteroData, valid: HeteroData | None) -> list[Run]:
+        """Open weights leave out a member that fails. With no validation, the first serves."""
+        runs: list[Run] = []
+        for member in model.members:
+            try:
+                runs.append(self.run(member, graph, valid))
+            except (Diverged, TooLarge) as error:
+                if model.weights is not None or (member is model.members[-1] and not runs):
+                    raise
+                _log.warning("left out: %s", error)
+            if runs and valid is None and model.weights is None:
+                break
+        return runs
+
     def _train(self, model: Model, problem: Problem, data: object) -> Run:
         request = self.task, self.min_rating, self.seed, self.device.type, self.precision
         checkpoint = None
@@ -72,6 +87,6 @@ class Session:
         return self._keep(run)
 
     def _keep(self, run: Run) -> Run:
-        if self.best is None or run.merit > self.best.merit or self.best.merit == -math.inf:
+        if self.best is None or run.merit > self.best.merit:
             self.best = run
         return run

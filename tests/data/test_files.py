@@ -43,6 +43,7 @@ def test_separators(read, text, separator):
         "My ratings, exported today\n\n" + CLEAN,
         "Ratings,,\nFrom:,2024,\n,,\n" + CLEAN,
         "Ratings\n" + BODY,
+        "1.0,10.0,4.5\n2.0,10.0,3.0\n2.0,11.0,1.0\n",
         "# made by a script\n" + BODY.replace(",", " "),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),

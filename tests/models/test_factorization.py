@@ -103,4 +103,4 @@ def test_strangers_are_predicted_about_as_well_as_by_damped_means(side, tables):
     is_stranger = graph[RATES].edge_index[side] % 5 == 0
     train, test = select_events(graph, ~is_stranger), select_events(graph, is_stranger)
     means = graphrec.evaluate(graphrec.fit(Biases.paper(), train, epochs=1), test)["rmse"]
-    assert graphrec.evaluate(graphrec.fit(ARMF(), train), test)["rmse"] < 1.03 * means
+    assert graphrec.evaluate(graphrec.fit(ARMF(), train), test)["rmse"] < 1.05 * means

@@ -38,13 +38,15 @@ def test_lists_for_everyone(fitted):
     found = fitted.recommend(USERS, 5, allow=[*SOME, "unknown"], deny=SOME[:9])
     assert_top_5(found, fitted, lambda _, item: item in SOME[9:])
     assert fitted.recommend(USERS, allow=[]).empty
+    with pytest.raises(InputError, match="deny must be ids"):
+        fitted.recommend(USERS, deny=[("user1", "item1")])
 
 
 def test_lists_for_each_user(fitted, tmp_path):
     own = {"user1": SOME, "stranger": SOME[:3]}
     table = pd.Series(own).explode().rename_axis("user").reset_index(name="item")
     table.to_csv(tmp_path / "own.csv", index=False, header=False)
-    for given in own, table, tmp_path / "own.csv":
+    for given in own, pd.Series(own), table, tmp_path / "own.csv":
         found = fitted.recommend(USERS, 5, allow=given, deny=SOME[1])
         assert_top_5(
             found, fitted, lambda user, item: item in own.get(user, []) and item != SOME[1]

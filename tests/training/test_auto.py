@@ -8,7 +8,7 @@ import graphrec
 from graphrec import InputError
 from graphrec.data import RATES
 from graphrec.datasets import generate
-from graphrec.models import ARMF, EASE, IALS, KGCMC, MAGN, Blend, DriftLSTM, ItemPop, RecentPop
+from graphrec.models import ARMF, EASE, IALS, KGCMC, MAGN, NCF, Blend, DriftLSTM, ItemPop, RecentPop
 from graphrec.training.auto import Plan
 from tests.helpers import graph_of, rows_of
 
@@ -53,7 +53,9 @@ def test_the_choice_is_saved_and_refit_repeats_it(chosen, social, tmp_path):
     assert repr(again) == repr(chosen) and again.choice == chosen.choice
     pairs = [row[:2] for row in rows_of(social[2])]
     pd.testing.assert_frame_equal(again.predict(pairs), chosen.predict(pairs))
-    assert repr(loaded.refit(social[2]).model) == repr(chosen.model)
+    assert repr(loaded.refit(social[0], seed=1).model) == repr(chosen.model)
+    with pytest.raises(InputError, match="learnt from a trust table"):
+        loaded.refit(graph_of(pairs))
 
 
 def test_ratings_learn_from_every_row_and_repeat(parts):
@@ -75,6 +77,14 @@ def test_the_plan_follows_the_edges_and_the_size(parts):
     large["user"].num_nodes = large["item"].num_nodes = 500_000
     large[RATES].edge_index = torch.randint(500_000, (2, 3_000_000))
     assert IALS in planned(large) and EASE not in planned(large)
+
+
+def test_a_candidate_that_cannot_run_is_left_out(parts, caplog):
+    members = (IALS(factors=10**9), EASE(), NCF(learning_rate=1e12))
+    assert isinstance(graphrec.fit(Blend(members=members), parts[0]).model, EASE)
+    assert caplog.text.count("left out") == 2
+    with pytest.raises(InputError, match="needs about"):
+        graphrec.fit(Blend(members=members, weights=(1, 1, 1)), parts[0])
 
 
 def test_too_little_data_to_choose_on():

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.errors import InputError
+from graphrec.errors import Diverged, TooLarge
 from graphrec.models.base import Model, State
 from graphrec.models.profiles import Profiles
 from graphrec.ops import Adjacency, Rows
@@ -39,7 +39,7 @@ class EASE(Model):
 
     def bytes_needed(self, sizes: Sizes, events: int) -> float:
         if (side := min(sizes.users, sizes.items)) > _LARGEST_SIDE:
-            raise InputError(
+            raise TooLarge(
                 f"EASE would invert a matrix of side {side:,} ({side**3 / 1e12:,.0f} TFLOP, "
                 f"{12 * side**2 / 1e9:,.0f} GB) and stops at {_LARGEST_SIDE:,}; use another model"
             )
@@ -65,7 +65,7 @@ class EASE(Model):
         gram.diagonal().add_(self.regularization)
         lower, failed = torch.linalg.cholesky_ex(gram)
         if failed:
-            raise InputError(f"{self!r} has a singular matrix; raise regularization")
+            raise Diverged(f"{self!r} has a singular matrix; raise regularization")
         torch.cholesky_inverse(lower, out=self.inverse.T)
         if self.by_items:
             self.diagonal.copy_(self.inverse.diagonal())

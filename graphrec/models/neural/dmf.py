@@ -1,3 +1,4 @@
+from copy import deepcopy
 from typing import ClassVar
 
 import torch
@@ -42,9 +43,9 @@ class DMF(EmbeddingModel):
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
         self.first = NeighbourConv()
-        self.user_layer, self.item_layer = (
-            nn.Linear(self.factors, self.output_width) for _ in range(2)
-        )
+        self.user_layer = nn.Linear(self.factors, self.output_width)
+        # Alike at first, so that cosines start positive: as a probability, a negative one is stuck.
+        self.item_layer = deepcopy(self.user_layer)
 
     def prepare(self, graph: HeteroData) -> None:
         super().prepare(graph)

@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, cast
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -84,7 +84,7 @@ class NAIS(RankingModel):
         parts = past.split(max(1, 2 * _PAIRS_AT_ONCE // len(items)))
         terms = torch.cat([self._all_terms(items, part) for part in parts])
         sums = Rows(liked.ptr, column).times(terms.flatten(1))
-        return self._finish(sums.view(len(users), len(items), 2), items)
+        return self._finish(sums.view(len(users), 2, len(items)).mT, items)
 
     def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         users, items = torch.broadcast_tensors(users, items)
@@ -114,14 +114,15 @@ class NAIS(RankingModel):
         return torch.stack([weight * product.sum(-1), weight], -1)
 
     def _all_terms(self, items: Tensor, past: Tensor) -> Tensor:
-        """:meth:`_terms` for ``[past, items]``. Folding the past into W leaves one product."""
+        """:meth:`_terms` as ``[past, 2, items]``. Folding the past into W leaves one product."""
         entry, output = cast(list[nn.Linear], self.judge[::2])
-        target, past_rows = self.target[items].T, self.past[past]
-        folded = (past_rows[:, None] * entry.weight).flatten(0, 1)
-        hidden = torch.addmm(entry.bias.repeat(len(past))[:, None], folded, target).relu_()
-        logits = output.weight @ hidden.view(len(past), self.hidden, len(items))
-        weight = logits[:, 0].clamp(max=20).exp() * (items != past[:, None])
-        return torch.stack([weight * (past_rows @ target), weight], -1)
+        target, past_rows = pad(self.target[items], (0, 1), value=1).T, self.past[past]
+        bias = entry.bias[:, None].expand(len(past), -1, -1)
+        folded = torch.cat([past_rows[:, None] * entry.weight, bias], 2).transpose(0, 1)
+        hidden = (folded.flatten(0, 1) @ target).relu_().view(self.hidden, -1)
+        logits = (output.weight @ hidden).view(len(past), len(items))
+        weight = logits.clamp_(max=20).exp_() * (items != past[:, None])
+        return torch.stack([weight * (past_rows @ target[:-1]), weight], 1)
 
     def _finish(self, sums: Tensor, items: Tensor) -> Tensor:
         return sums[..., 0] / sums[..., 1].clamp(min=1e-9) ** self.smoothing + self.bias[items]

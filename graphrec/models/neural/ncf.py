@@ -39,6 +39,7 @@ class NCF(RankingModel):
         "network_rate": 1.0,
         "weight_decay": 0.0,
         "max_steps": None,
+        "wait": 25,  # a tower is slow to start
     }
 
     factors: PositiveInt = 64
