@@ -90,7 +90,7 @@ def reading() -> str:
 
 def _stages() -> pd.DataFrame:
     table = cells("scale", "stages").melt(["events", "model"], var_name="stage").dropna()
-    table = table[table.stage.str.endswith((" s", " GB")) & (table.stage != "peak GB")]
+    table = table[table.stage.str.endswith((" s", " GB"))]
     table[["stage", "unit"]] = table.stage.str.rsplit(n=1, expand=True)
     return table
 
@@ -98,7 +98,7 @@ def _stages() -> pd.DataFrame:
 def scale() -> str:
     stages = _stages()
     table = stages.pivot_table("value", ["model", "stage"], ["events", "unit"], sort=False)
-    table = table.loc[stages.model.unique()]
+    table = table.loc[stages.model.unique()].rename(index={"any": "all"})
     shown = {f"{n // 10**6} M": table[n][["s", "GB"]] for n in sorted(stages.events.unique())}
     shown["10 M over 1 M"] = shown["10 M"] / shown["1 M"]
     joined = {
@@ -142,6 +142,7 @@ def armf() -> str:
 
 def skip_gram() -> str:
     table = cells("armf_peers", "skip_gram").rename(columns={"ratio": "times as fast"})
+    table["times as fast"] = table["times as fast"].map("{:.1f}".format)
     return _markdown(table.drop(columns=["M tokens", "ours s", "gensim s"]), 3)
 
 

@@ -32,8 +32,8 @@ class _Stages:
     """The seconds of each stage, and how far it took memory above that of an idle process."""
 
     def __init__(self) -> None:
-        self.figures: dict[str, float] = {}
         self.idle, self.began = restart_peak(), perf_counter()
+        self.figures = {"idle gigabytes": self.idle / 1e9}
 
     def end(self, stage: str) -> None:
         self.figures[f"{stage} s"] = perf_counter() - self.began
@@ -108,7 +108,7 @@ def _serve(folder: Path, events: int, name: str) -> dict[str, float]:
 def _apart(work: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
     """In a process of its own, so that one stage's memory is not another's."""
     result = run_python("-m", "benchmarks.scale", "--cell", work.__name__, *map(str, arguments))
-    return json.loads(result["output"]) | {"peak GB": result["peak_gb"]}
+    return json.loads(result["output"])
 
 
 @cache

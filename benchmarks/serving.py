@@ -18,7 +18,7 @@ from graphrec.data import RATES, TRUSTS, Ids, edges
 from graphrec.data.events import select_events
 from graphrec.datasets import generate
 from graphrec.evaluation.metrics import ndcg
-from graphrec.models import GradientModel
+from graphrec.models import EASE, GradientModel
 
 FAMILIES = (
     "IALS()",
@@ -140,10 +140,11 @@ def _like_gowalla(divisor: int) -> HeteroData:
 
 
 def _latency(expression: str, divisor: int) -> dict[str, float]:
-    """A request costs the same however well the model has learnt, so it learns from one step."""
+    """A request costs the same however well the model has learnt, so it barely learns."""
     graph, batches = _like_gowalla(divisor), GradientModel.batches
     with TemporaryDirectory() as folder:
-        with patch.object(GradientModel, "batches", lambda *given: batches(*given)[:1]):
+        one_step = patch.object(GradientModel, "batches", lambda *given: batches(*given)[:1])
+        with one_step, patch.object(EASE, "sweep", lambda model, *_: model.inverse.fill_(1e-3)):
             graphrec.fit(model_of(expression), graph, epochs=1).save(f"{folder}/model")
         recommender = graphrec.load(f"{folder}/model")
     users, items = (cycle(graph[kind].raw_id[::37]) for kind in ("user", "item"))

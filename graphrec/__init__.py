@@ -3,6 +3,7 @@
 The public names load on first use, so that ``graphrec --help`` does not wait for torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ __all__ = [
     "split",
     "tune",
 ]
+
+# Large tensors get huge pages, as NumPy's do. Otherwise page faults are a fifth of a large epoch.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "InputError": "errors",

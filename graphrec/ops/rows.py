@@ -75,6 +75,10 @@ class Rows(NamedTuple):
 
     def times(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         """The product with ``x``, without gradients. ``weight`` has a number for each entry."""
+        if x.is_cpu and x.shape[1] == 1 and x.dtype == torch.float32 and len(self.columns):
+            terms = x.detach()[:, 0].index_select(0, self.columns)  # embedding_bag is slow at this
+            terms = terms if weight is None else terms.mul_(weight.detach())
+            return torch.segment_reduce(terms, "sum", offsets=self.ptr, unsafe=True)[:, None]
         return embedding_bag(
             self.columns,
             x.detach().contiguous(),

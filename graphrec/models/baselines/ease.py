@@ -12,6 +12,8 @@ from graphrec.errors import Diverged, TooLarge
 from graphrec.models.base import Model, State
 from graphrec.models.profiles import Profiles
 from graphrec.ops import Adjacency, Rows
+from graphrec.ops.rows import pointers
+from graphrec.ops.sorting import numbered
 
 _LARGEST_SIDE = 40_000
 _LIKES = ("user_ptr", "items"), ("given_ptr", "given")  # of the trained users, and of profiles
@@ -103,10 +105,11 @@ class EASE(Model):
         elif not is_given:
             products = Rows(state["item_ptr"], state["users"]).times(self.inverse[users].T).T
         else:  # by Woodbury's identity, P = (I - X' K X) / lambda
-            shared = Rows(state["user_ptr"], state["items"]).times(own.T).T
-            near = shared.any(0).nonzero().flatten()
-            every = Rows(len(near) * torch.arange(len(users) + 1).to(near), near.repeat(len(users)))
-            mixed = every.times(self.inverse, shared[:, near].flatten())
+            fans = Rows(state["item_ptr"], state["users"]).select(liked.columns)
+            entry, count = fans.owners(), self.sizes.users
+            pairs, place = numbered(liked.owners()[entry] * count + fans.columns)
+            shared = Rows(pointers(pairs // count, len(users)), pairs % count)
+            mixed = shared.times(self.inverse, place.bincount(weight[entry]))
             products = own - Rows(state["item_ptr"], state["users"]).times(mixed.T).T
             products /= self.regularization or 1
         return own.addcdiv_(products, self.diagonal, value=-1)[:, items]
