@@ -117,7 +117,9 @@ def operations() -> str:
 
 
 def models() -> str:
-    return _wide(cells("sweep", "models"), ["epoch s", "rest s", "ranking s"], None, columns="size")
+    table, figures = cells("sweep", "models"), ["epoch s", "rest s", "ranking s"]
+    table[figures] *= 1000
+    return _wide(table, figures, None, columns="size")
 
 
 def commands() -> str:

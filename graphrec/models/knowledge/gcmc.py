@@ -87,6 +87,11 @@ class GCMC(SampledModel):
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         return {**super().search_space(), "layers": [1, 2, 3], **self.around("shrinkage")}
 
+    def bytes_needed(self, sizes: Sizes, events: int) -> float:
+        """A pass over the whole graph keeps each layer's shares of every edge."""
+        is_whole = events < self.sample_from or not self.linear
+        return super().bytes_needed(sizes, events) + 240 * events * is_whole
+
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
         self.levels = sizes.levels if self.task == "rating" else 1

@@ -85,6 +85,9 @@ class DriftLSTM(TemporalModel, EmbeddingModel):
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         return {**self.around("factors", "learning_rate", "shrinkage"), "steps": [1, 2, 4, 8]}
 
+    def bytes_needed(self, sizes: Sizes, events: int) -> float:
+        return super().bytes_needed(sizes, events) + 80 * events  # for the timeline and windows
+
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
         self.widths = nn.Buffer(torch.ones(2, dtype=torch.long))
