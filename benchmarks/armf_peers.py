@@ -79,7 +79,7 @@ def cold_users(run: Run) -> pd.DataFrame:
 
     def measure(trust: str, seed: int) -> dict[str, float]:
         tables = generate(seed=seed)
-        others = np.random.default_rng(seed).permutation(tables.trust.trustee)
+        others = np.random.default_rng(seed).permutation(tables.trust.trustee.to_numpy(copy=True))
         ties = {"real": tables.trust, "none": None, "shuffled": tables.trust.assign(trustee=others)}
         graph = tables.graph(trust=ties[trust])
         is_cold = graph[RATES].edge_index[0] % 5 == 0

@@ -63,7 +63,7 @@ def new_items(run: Run) -> pd.DataFrame:
 
     def measure(knowledge: str) -> dict[str, float]:
         tables = datasets.generate(drift=0)
-        others = np.random.default_rng(0).permutation(tables.links.entity)
+        others = np.random.default_rng(0).permutation(tables.links.entity.to_numpy(copy=True))
         links = tables.links.assign(entity=others) if knowledge == "shuffled" else tables.links
         graph = tables.graph(
             **({"knowledge": None, "links": None} if knowledge == "none" else {"links": links})

@@ -28,7 +28,7 @@ def parts(data: str) -> Sequence[HeteroData]:
         return ranking.parts(data)
     tables = generate(3000, 300, 12_000, friends=12, homophily=0.4, drift=0)
     shuffled = tables.trust.assign(
-        trustee=np.random.default_rng(0).permutation(tables.trust.trustee)
+        trustee=np.random.default_rng(0).permutation(tables.trust.trustee.to_numpy(copy=True))
     )
     trust = {"real trust": tables.trust, "no trust": None, "shuffled trust": shuffled}[data]
     return graphrec.split(tables.graph(trust=trust), by="user", sizes=(0.5, 0.25, 0.25))

@@ -48,7 +48,7 @@ def test_the_published_nemf_keeps_the_identity(parts):
 @pytest.mark.parametrize("model", [ARMF(), SocialMF()], ids=repr)
 def test_trust_tells_the_taste_of_users_with_no_rating(model):
     tables = generate(users=600, items=300, events=20_000)
-    others = np.random.default_rng(0).permutation(tables.trust.trustee)
+    others = np.random.default_rng(0).permutation(tables.trust.trustee.to_numpy(copy=True))
 
     def error(model, trust):
         graph = tables.graph(trust=trust)

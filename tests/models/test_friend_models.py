@@ -67,7 +67,7 @@ def test_a_user_hears_those_they_trust_and_not_the_reverse(tables):
 
 def test_friends_tell_the_taste_of_users_with_few_likes():
     tables = generate(1500, 150, 6000, friends=12, homophily=0.4, drift=0)
-    others = np.random.default_rng(0).permutation(tables.trust.trustee)
+    others = np.random.default_rng(0).permutation(tables.trust.trustee.to_numpy(copy=True))
 
     def merit(trust):
         train, test = graphrec.split(tables.graph(trust=trust), by="user", sizes=(0.5, 0.5))

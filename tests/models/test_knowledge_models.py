@@ -75,7 +75,7 @@ def test_the_graph_places_items_that_nobody_has_liked(tables):
     chance = 10 / 32
     genres = tables.knowledge.query("relation == 'genre'")["tail"].to_numpy()
     table = pd.DataFrame({"item": tables.links.item, "genre": genres})
-    others = np.random.default_rng(0).permutation(tables.links.entity)
+    others = np.random.default_rng(0).permutation(tables.links.entity.to_numpy(copy=True))
     assert found() > 1.8 * chance
     assert found(knowledge=None, links=None, items=table) > 1.8 * chance
     assert found(links=tables.links.assign(entity=others)) < 1.25 * chance
