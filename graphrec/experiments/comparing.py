@@ -1,7 +1,7 @@
 """``compare``: several models under one protocol."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from itertools import product
 from time import perf_counter
@@ -72,9 +72,10 @@ def compare(
     errors, cuts = parse_metrics(metrics, k)
     if errors and task == "ranking":
         raise InputError(f"{errors[0]} needs task='rating'")
-    if isinstance(seeds, int):
+    if not isinstance(seeds, Iterable):
         require_count("seeds", seeds)
-    seeds = list(range(seeds) if isinstance(seeds, int) else seeds)
+        seeds = range(seeds)
+    seeds = list(seeds)
     require_count("the number of seeds", len(seeds))
     described, parts = _parts(graph, valid, test, folds)
 

@@ -99,6 +99,7 @@ class Comparison:
         for metric in self.metrics[:1]:
             shown[["warm", "cold"]] = self.table[[f"{metric}_warm", f"{metric}_cold"]].round(4)
             shown["p, against the best"] = self.table.p.map("{:.2g}".format, na_action="ignore")
+        shown = shown.join(self.table.filter(like="coverage@").round(4))
         shown["fit, s"] = self.table.fit_seconds.round(1)
         return shown.to_string(na_rep="")
 

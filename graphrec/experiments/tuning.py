@@ -55,11 +55,11 @@ def tune(
     require_count("trials", trials)
     base = find_model(model) if isinstance(model, str) else model
     base = base() if isinstance(base, type) else base
-    if space is None:
+    if space is None and (space := base.search_space()):
         usual = (type(base)().settings, type(base).paper().settings)
         space = {
             name: values
-            for name, values in base.search_space().items()
+            for name, values in space.items()
             if any(base.settings[name] == each[name] for each in usual)
         }
     if not space or not all(map(len, space.values())):

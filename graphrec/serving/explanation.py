@@ -110,7 +110,7 @@ def find_reasons(
         return kind, ids[kind].raw[[int(index)]].item()
 
     def has(at: int) -> tuple[Node, str, Node]:
-        name = "likes" if scorer.bounds is None else f"rated {float(profile.rating[at]):g}"
+        name = "likes" if scorer.bounds is None else f"gave {float(profile.rating[at]):g} to"
         return node("user", user), name, node("item", own[at])
 
     def fact(subject: Tensor | int, entry: Tensor | int) -> tuple[Node, str, Node]:

@@ -25,6 +25,8 @@ class Checkpoint:
         name = hashlib.sha256(repr((__version__, process_count(), *decided_by)).encode())
         self.path, self.due = Path(folder).expanduser() / f"{name.hexdigest()[:24]}.pt", 0.0
         if is_first_process():
+            if self.path.parent.is_file():
+                raise InputError(f"checkpoint must be a folder, and {folder} is a file")
             self.path.parent.mkdir(parents=True, exist_ok=True)
             check_writable(self.path)
 

@@ -54,7 +54,7 @@ def test_an_interval_of_rmse_covers_the_truth_though_users_differ():
 def test_folds_pool_every_rating_and_seeds_do_not_narrow_the_interval(parts):
     graph = graph_of([row[:3] for row in rows_of(parts[0])], "user item rating")
     models = [Biases(epochs=10), BiasedMF(epochs=10)]
-    one, two = (graphrec.compare(models, graph, folds=3, seeds=count) for count in (1, 2))
+    one, two = (graphrec.compare(models, graph, folds=3, seeds=count) for count in np.arange(1, 3))
     assert one.record["task"] == "rating" and len(two.runs) == 12
     assert sum(each["rows"] for each in one.record["tested"]) == len(rows_of(graph))
     pooled = one.runs.groupby("model").rmse.agg(lambda x: (x**2).mean() ** 0.5)

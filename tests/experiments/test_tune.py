@@ -2,7 +2,7 @@ import pytest
 
 import graphrec
 from graphrec import InputError
-from graphrec.models import EASE, IALS, NCF, BiasedMF, ItemPop
+from graphrec.models import EASE, IALS, NCF, BiasedMF, Blend, ItemPop
 
 POOR, SPACE = EASE(regularization=1), EASE().search_space()
 
@@ -30,7 +30,10 @@ def test_a_diverging_trial_loses(parts):
     assert found.model.learning_rate == NCF().learning_rate and len(found.trials) == 2
 
 
-@pytest.mark.parametrize(("model", "space"), [(ItemPop, None), (IALS, {"factors": [4, -1]})])
+@pytest.mark.parametrize(
+    ("model", "space"),
+    [(ItemPop, None), (Blend(members=(POOR,)), None), (IALS, {"factors": [4, -1]})],
+)
 def test_nothing_valid_to_tune(model, space, parts):
     with pytest.raises(InputError):
         graphrec.tune(model, parts[0], space=space)

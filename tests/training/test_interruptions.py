@@ -42,6 +42,8 @@ def test_a_checkpoint_is_resumed_only_by_the_same_call(parts, tmp_path):
     ):
         fit = partial(graphrec.fit, model, graph, seed=seed)
         assert same_weights(fit(checkpoint=tmp_path), fit())
+    with pytest.raises(InputError, match="must be a folder"):
+        graphrec.fit(IALS(), parts[0], checkpoint=next(tmp_path.iterdir()))
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="is damaged; delete it"):
