@@ -55,7 +55,8 @@ def fit(
         task: ``"rating"`` or ``"ranking"``. By default the model's own, and ranking if it has both.
         min_rating: For ranking, the least rating that is a like. Lower ones still count as seen.
         epochs: With ``valid``, the most epochs. Without it, exactly this many. ``"set"`` takes the
-            model's own setting in that way.
+            model's own setting in that way. For ``"auto"``, and a blend that has anything to
+            choose, it is always the most.
         precision: ``"bfloat16"`` takes a step's dense products in 16 bits. Weights keep 32.
         checkpoint: A folder in which to keep progress. The same call then resumes from it.
     """

@@ -31,6 +31,14 @@ def test_killed_in_any_stage_it_resumes(model, moments, parts, tmp_path, killed_
         assert same_weights(fit(checkpoint=tmp_path / str(saves)), whole)
 
 
+def test_auto_resumes_to_the_same_choice(tables, tmp_path, killed_after):
+    graph = graphrec.build_graph(tables.interactions[["user", "item"]][:2000])
+    with killed_after(25):
+        graphrec.fit("auto", graph, checkpoint=tmp_path)
+    resumed, whole = graphrec.fit("auto", graph, checkpoint=tmp_path), graphrec.fit("auto", graph)
+    assert resumed.choice == whole.choice and resumed.recommend().equals(whole.recommend())
+
+
 def test_a_checkpoint_is_resumed_only_by_the_same_call(parts, tmp_path):
     first = graphrec.fit(IALS(), parts[0], checkpoint=tmp_path)
     again = graphrec.fit(IALS(), parts[0], checkpoint=tmp_path)
