@@ -3,13 +3,10 @@
 import atexit
 import os
 from collections.abc import Iterable
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 def process_count() -> int:
@@ -37,7 +34,7 @@ def join(device: torch.device) -> torch.device:
     return device
 
 
-def agreed(value: T) -> T:
+def agreed[T](value: T) -> T:
     """The first process's value, so that all take the same decision."""
     box = [value]
     if process_count() > 1:

@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 import typer
@@ -14,8 +13,6 @@ from graphrec.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake is one line on standard error, and exit status 2."""
-    # PyG provokes this on import, and whoever runs a command can do nothing about it.
-    warnings.filterwarnings("ignore", ".*torch.jit.script", FutureWarning)
     notes, log = logging.StreamHandler(), logging.getLogger("graphrec")
     log.addHandler(notes)
     log.setLevel(logging.WARNING if os.environ.get("LOCAL_RANK", "0") != "0" else logging.INFO)

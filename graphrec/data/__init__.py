@@ -1,5 +1,6 @@
 """Tables to graphs, raw ids and splits."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.data.build import build_graph
 from graphrec.data.ids import Ids
 from graphrec.data.schema import (

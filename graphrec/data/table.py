@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from graphrec.data.times import UnreadableTime, to_seconds
 from graphrec.errors import InputError
 from graphrec.ops.strings import factorize_strings
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+type Source = pd.DataFrame | str | os.PathLike[str]
 
 # Text that a spreadsheet would run. It is written, and may be read, behind an apostrophe.
 FORMULA = r"'*(=|[-+@\t\r].*[(|!*/+=&^])"

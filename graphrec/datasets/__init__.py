@@ -1,5 +1,6 @@
 """Public data sets, and generated data with planted structure."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.datasets.base import PublicDataset
 from graphrec.datasets.generator import Tables, generate
 from graphrec.datasets.public import (

@@ -1,5 +1,6 @@
 """Comparing models, and tuning one."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.experiments.comparing import compare
 from graphrec.experiments.comparison import Comparison
 from graphrec.experiments.tuning import Tuning, tune

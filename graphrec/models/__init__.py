@@ -1,5 +1,6 @@
 """Models. ``Model()`` is the best that needs no tuning, and ``Model.paper()`` is as published."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.models.base import DotProductModel, Model, State
 from graphrec.models.baselines.biases import Biases
 from graphrec.models.baselines.ease import EASE

@@ -1,5 +1,6 @@
 """Message-passing layers and losses."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.nn.attention_conv import AdditiveAttentionConv, DotAttentionConv
 from graphrec.nn.base import FusedMessagePassing
 from graphrec.nn.drift_encoder import DriftEncoder

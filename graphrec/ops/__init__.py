@@ -1,5 +1,6 @@
 """The hot loops. They know tensors, not users or items, and choose their path by device."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import (
     at_targets,

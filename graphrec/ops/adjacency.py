@@ -56,7 +56,8 @@ class Adjacency:
         raise AttributeError("an Adjacency is immutable")
 
     def __reduce__(self) -> tuple:
-        return Adjacency, (self.edge_index, self.size, self.weight)
+        # Only tensors that outlive this call: a new process gets them as open shared memory.
+        return _restored, (self.source, self.target, self.size, self.weight)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -163,6 +164,12 @@ class Adjacency:
             {name: vars(self)[name] for name in Adjacency.__annotations__} | changes
         )
         return derived
+
+
+def _restored(
+    source: Tensor, target: Tensor, size: tuple[int, int], weight: Tensor | None
+) -> Adjacency:
+    return Adjacency(torch.stack([source, target]), size, weight)
 
 
 def _fixed(weight: Tensor | None, edges: int) -> Tensor | None:

@@ -1,14 +1,12 @@
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-F = TypeVar("F", bound=Callable[..., Tensor])
 
-
-def outside_autocast(operation: F) -> F:
+def outside_autocast[F: Callable[..., Tensor]](operation: F) -> F:
     """Under autocast, run an operation in float32: its inputs may be of mixed types."""
 
     @wraps(operation)

@@ -12,12 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import torch
-
-T = TypeVar("T")
 
 # Less work than this many nanoseconds does not pay for waking a thread.
 _WORK_PER_PIECE = 150_000
@@ -41,7 +38,7 @@ def threads_for_kernels() -> Iterator[None]:
         _lent_threads.reset(lent)
 
 
-def spread(task: Callable[[int, int], T], rows: int | np.ndarray, cost: float) -> list[T]:
+def spread[T](task: Callable[[int, int], T], rows: int | np.ndarray, cost: float) -> list[T]:
     """Run ``task(start, stop)`` over consecutive ranges of rows, on torch's number of threads.
 
     ``rows`` is a count, or a cumulative array such as CSR pointers, to balance ranges by.
@@ -75,7 +72,7 @@ def spread(task: Callable[[int, int], T], rows: int | np.ndarray, cost: float) -
     return [results[at] for at in range(pieces)]
 
 
-def _next(waiting: deque[T]) -> T | None:
+def _next[T](waiting: deque[T]) -> T | None:
     try:
         return waiting.popleft()
     except IndexError:

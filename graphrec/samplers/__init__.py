@@ -1,5 +1,6 @@
 """Random walks, neighbourhoods and negative samples."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.samplers.biased_walk import BiasedWalk
 from graphrec.samplers.deep_walk import DeepWalk
 from graphrec.samplers.negatives import NegativeSampler

@@ -1,5 +1,6 @@
 """A trained model with raw ids in and out, and its file."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.serving.catalogue import Catalogue
 from graphrec.serving.explanation import Explanation
 from graphrec.serving.recommender import Recommender, load

@@ -1,5 +1,6 @@
 """PyG transforms. Apply them to training edges only."""
 
+import graphrec.pyg  # noqa: F401
 from graphrec.transforms.filters import KCore, MinRating
 from graphrec.transforms.pseudo_similar import PseudoSimilar
 from graphrec.transforms.reverse_edges import AddReverseEdges

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 import torch
 from torch_geometric.loader import LinkLoader, NodeLoader
@@ -39,6 +41,15 @@ def test_edges_are_true_bounded_and_never_the_targets(graph, kind):
         if each[::2] == kind[::-2]:
             assert not {pair[::-1] for pair in pairs(batch, each)} & set(targets)
     assert torch.equal(batch[RATES].rating, graph[RATES].rating[batch[RATES].e_id])
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_loader_workers_give_the_same_batches_however_they_start(graph, method):
+    def batches(**options):
+        found = loader(graph, [-1], batch_size=100, **options)
+        return [pairs(batch, RATES, batch[RATES].edge_index) for batch in found]
+
+    assert batches(num_workers=1, multiprocessing_context=method, timeout=120) == batches()
 
 
 def test_every_neighbour_is_drawn_equally_often():
