@@ -13,7 +13,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
-from benchmarks.runner import Run, main, run_python, timed
+from benchmarks.runner import Run, main, run_old_peer, run_python, timed
 from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.datasets import CiaoDVD, FilmTrust, MovieLens1M, generate
@@ -93,7 +93,6 @@ def cold_users(run: Run) -> pd.DataFrame:
 
 def skip_gram(run: Run) -> pd.DataFrame:
     """One pass over the same walks. A good neighbour is one met in other, unseen walks."""
-    from benchmarks.peers import gensim
 
     def measure(data: str, width: int) -> dict[str, float]:
         graph = PseudoSimilar(seed=0)(
@@ -104,7 +103,11 @@ def skip_gram(run: Run) -> pd.DataFrame:
         unseen = unseen[(unseen >= 0).all(1) & (unseen[:, 1:] != unseen[:, :1]).all(1)]
         SkipGram(count, width).train(walks[:10])  # compiles
         ours, our_seconds = timed(lambda: SkipGram(count, width, seed=0).train(walks).vectors)
-        theirs, contexts, their_seconds = gensim.skip_gram(walks, count, width)
+        with TemporaryDirectory() as folder:
+            np.save(f"{folder}/walks.npy", walks.numpy())
+            sizes = count, width, torch.get_num_threads()
+            their_seconds = run_old_peer("gensim_skip_gram.py", folder, *sizes)["seconds"]
+            theirs, contexts = torch.from_numpy(np.load(f"{folder}/vectors.npy"))
 
         def found(vectors: torch.Tensor) -> float:
             nearest = nearest_neighbours(vectors, 50)

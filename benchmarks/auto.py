@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 import graphrec
 from benchmarks import armf_peers
 from benchmarks.ranking import parts, tested
-from benchmarks.runner import Run, main, timed
+from benchmarks.runner import Run, every_row_a_like, main, timed
 from graphrec import models
 from graphrec.data import RATES
 from graphrec.data.events import select_events
@@ -44,7 +44,12 @@ def _tuned(peer: str, data: str, quick: bool) -> models.Model:
             "lambda_reg": [0.001, 0.003, 0.01, 0.03],
         }
     return graphrec.tune(
-        model, train, valid=valid, space=space, trials=3 if quick else trials
+        model,
+        train,
+        valid=valid,
+        space=space,
+        trials=3 if quick else trials,
+        **every_row_a_like(train),
     ).model
 
 

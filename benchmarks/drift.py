@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.ranking import model_of, tested
-from benchmarks.runner import Run, main, peak_bytes, timed
+from benchmarks.runner import Run, fit_every_row, main, peak_bytes, timed
 from graphrec import datasets
 from graphrec.data import RATES
 from graphrec.models import DriftLSTM
@@ -102,7 +102,7 @@ def scaling(run: Run) -> pd.DataFrame:
             time[0] = 0
         elif times != "spread":
             time[len(time) // 20 : -len(time) // 20] = time[len(time) // 2]
-        fit = partial(graphrec.fit, DriftLSTM(), graph, epochs=2)
+        fit = partial(fit_every_row, DriftLSTM(), graph, epochs=2)
         fit()
         size, seconds = timed(partial(peak_bytes, fit))
         return {"seconds": seconds, "MB": size / 1e6}

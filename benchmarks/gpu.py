@@ -13,11 +13,10 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 from torch_geometric.utils import scatter, softmax
 
-import graphrec
 from benchmarks.engine import WIDTH, attention_layers
 from benchmarks.graphs import power_law
 from benchmarks.peers.pyg import neighbour_sums
-from benchmarks.runner import Run, main, race
+from benchmarks.runner import Run, fit_every_row, main, race
 from graphrec import ops
 from graphrec.datasets import generate
 from graphrec.models.registry import built_in_models
@@ -150,7 +149,7 @@ def epochs(run: Run) -> pd.DataFrame:
     graph = generate(users, users // 2, 30 * users).graph()
 
     def measure(name: str) -> dict[str, float]:
-        recommender = graphrec.fit(name, graph, epochs=2, device=DEVICE)
+        recommender = fit_every_row(name, graph, epochs=2, device=DEVICE)
         seconds = recommender.history.seconds.iloc[-1]
         return {"epoch s": seconds, "top 10 s": race([recommender.recommend], 1)[0]}
 

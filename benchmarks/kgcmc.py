@@ -13,7 +13,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.ranking import ALWAYS, comparison, model_of
-from benchmarks.runner import Run, main, race, run_old_peer, run_python, timed
+from benchmarks.runner import Run, fit_every_row, main, race, run_old_peer, run_python, timed
 from graphrec import datasets
 from graphrec.data import IS, RATES, RELATES
 from graphrec.data.events import select_events
@@ -69,7 +69,7 @@ def new_items(run: Run) -> pd.DataFrame:
             **({"knowledge": None, "links": None} if knowledge == "none" else {"links": links})
         )
         is_new = graph[RATES].edge_index[1] % 5 == 0
-        recommender = graphrec.fit(KGCMC(), select_events(graph, ~is_new))
+        recommender = fit_every_row(KGCMC(), select_events(graph, ~is_new))
         pairs = pd.DataFrame(product(graph["user"].raw_id, graph["item"].raw_id[::5]))
         # Without the graph all new items tie, which would count as 0. Chance is the fairer floor.
         scores = recommender.predict(pairs).score.to_numpy().reshape(graph["user"].num_nodes, -1)

@@ -13,8 +13,8 @@ from benchmarks.ranking import ALWAYS, model_of, tested
 from benchmarks.runner import Run, main
 from graphrec import datasets
 from graphrec.data import RATES, Sizes
-from graphrec.data.table import Source
 from graphrec.samplers import NegativeSampler
+from graphrec.tables import Source
 
 OWN_SPLIT = "MovieLens1M, our own split"
 BASELINES = ("EALS()", "DMF()", "NCF()", "WideDeep()", "NAIS()")

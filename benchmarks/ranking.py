@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.peers.ranking import Fitted, cornac_bpr, implicit_als
-from benchmarks.runner import Run, main, timed
+from benchmarks.runner import Run, every_row_a_like, fit_every_row, main, timed
 from graphrec import datasets, models
 from graphrec.data import RATES
 from graphrec.evaluation.metrics import ndcg
@@ -31,7 +31,7 @@ def tested(
     model: models.Model | str, train: HeteroData, test: HeteroData, **options: Any
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """One cell of ``graphrec.compare``: its figures and record, and each user's figures."""
-    result = graphrec.compare([model], train, test=test, **options)
+    result = graphrec.compare([model], train, test=test, **every_row_a_like(train), **options)
     (run,) = result.runs.drop(columns=["model", "fold", "seed"]).to_dict("records")
     record = {"seconds": run.pop("fit_seconds"), "sha256": result.record["data"]["sha256"]}
     return run | result.record["tested"][0] | record, result.users.set_index("user")
@@ -91,8 +91,8 @@ def _peer(fit: Callable[..., Fitted], data: str, epochs: int, **settings: Any) -
 def _ours(model: models.Model, data: str, epochs: int) -> dict[str, float]:
     """The whole of ``fit``, where a peer's time leaves out the building of its matrix."""
     train, valid, _ = parts(data)
-    graphrec.fit(model, train, epochs=1)  # compiles
-    recommender, seconds = timed(lambda: graphrec.fit(model, train, epochs=epochs))
+    fit_every_row(model, train, epochs=1)  # compiles
+    recommender, seconds = timed(lambda: fit_every_row(model, train, epochs=epochs))
     figure = graphrec.evaluate(recommender, valid, metrics="ndcg")["ndcg@10"]
     return {"ndcg": figure, "seconds": seconds}
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import graphrec
-from benchmarks.runner import Run, main, race, run_old_peer
+from benchmarks.runner import Run, fit_every_row, main, race, run_old_peer
 from graphrec import models
 from graphrec.data import RATES
 from graphrec.datasets import MovieLens100K, MovieLens100KKG
@@ -54,7 +54,7 @@ def _measure(name: str) -> dict[str, float]:
     graph = graphrec.build_graph(sources.find(MovieLens100K.parts[0]), **tables)
     train, valid, _ = graphrec.split(graph, by="last" if model.needs_time else "user")
     model = model.with_settings(batch_size=-(-train[RATES].num_edges // theirs["steps"]))
-    recommender = graphrec.fit(model, train, epochs=max(2, epochs))
+    recommender = fit_every_row(model, train, epochs=max(2, epochs))
     ours = {"epoch s": recommender.history.seconds.min()}
     if "evaluation s" in theirs:
         ours["evaluation s"] = race([partial(graphrec.evaluate, recommender, valid)], 3)[0]

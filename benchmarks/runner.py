@@ -18,6 +18,10 @@ from typing import Any
 
 import pandas as pd
 import torch
+from torch_geometric.data import HeteroData
+
+import graphrec
+from graphrec.data import RATES
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -71,6 +75,15 @@ def main(name: str, description: str | None, *sections: Callable[[Run], pd.DataF
             run.forget()
         table = by_name[run.section](run).drop(columns="section", errors="ignore")
         print(f"\n## {run.section}\n\n{table.to_markdown(index=False, floatfmt='.4g')}", flush=True)
+
+
+def every_row_a_like(graph: HeteroData) -> dict[str, float]:
+    """The option of ``fit`` for the papers' protocol, in which even a low rating is a like."""
+    return {"min_rating": 0} if "rating" in graph[RATES] else {}
+
+
+def fit_every_row(model: Any, graph: HeteroData, **options: Any) -> graphrec.Recommender:
+    return graphrec.fit(model, graph, **every_row_a_like(graph), **options)
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -130,7 +143,7 @@ def run_python(*arguments: str, **options: Any) -> dict[str, Any]:
 def run_old_peer(script: str, *arguments: object) -> dict[str, float]:
     """The figures of a script in ``peers/``, under the Python that OLD_PEERS_PYTHON names.
 
-    RecBole and PecanPy need NumPy 1, and so an environment of their own.
+    RecBole and PecanPy need NumPy 1, and gensim an older Python, so they live apart.
     """
     path = Path(__file__).parent / "peers" / script
     command = [os.environ["OLD_PEERS_PYTHON"], "-I", str(path), *map(str, arguments)]

@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import graphrec
-from benchmarks.runner import Run, main, race, resident, restart_peak, run_python
+from benchmarks.runner import Run, fit_every_row, main, race, resident, restart_peak, run_python
 from graphrec import models
 from graphrec.datasets import generate
 from graphrec.training.epochs import Descent, Sweeps
@@ -65,7 +65,7 @@ def _read(folder: Path, events: int) -> dict[str, float]:
 
 def _serve(folder: Path, events: int, name: str) -> dict[str, float]:
     model = getattr(models, name)()
-    graphrec.fit(model, generate().graph(), epochs=1).recommend()  # loads the kernels
+    fit_every_row(model, generate().graph(), epochs=1).recommend()  # loads the kernels
     stages = _Stages()
     with (folder / "graph.pickle").open("rb") as file:
         graph = pickle.load(file)
@@ -88,7 +88,7 @@ def _serve(folder: Path, events: int, name: str) -> dict[str, float]:
         patch.object(kind, "__call__", timed_epoch),
         patch.object(type(model), "batches", first_batches),
     ):
-        recommender = graphrec.fit(model, graph, epochs=1)
+        recommender = fit_every_row(model, graph, epochs=1)
     stages.end("encoding")
     recommender.save(folder / "model")
     stages.end("saving")

@@ -13,7 +13,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks.ranking import model_of, parts
-from benchmarks.runner import Run, main, race
+from benchmarks.runner import Run, fit_every_row, main, race
 from graphrec.data import RATES, TRUSTS, Ids, edges
 from graphrec.data.events import select_events
 from graphrec.datasets import generate
@@ -54,7 +54,7 @@ def _ndcg(lists: dict[object, pd.Series], wanted: pd.Series) -> float:
 def _newcomers(data: str, expression: str) -> dict[str, float]:
     """One model learns from everyone. Another lacks every fifth user and all of their edges."""
     train, valid, test = parts(data)
-    trained, without = graphrec.fit(model_of(expression), train, valid=valid), copy(train)
+    trained, without = fit_every_row(model_of(expression), train, valid=valid), copy(train)
     if TRUSTS in train.edge_types:
         kept = (train[TRUSTS].edge_index % 5 > 0).all(0)
         without[TRUSTS].update({name: x[..., kept] for name, x in train[TRUSTS].items()})
@@ -104,7 +104,7 @@ def explanations(run: Run) -> pd.DataFrame:
     def measure(expression: str) -> dict[str, float]:
         train, valid, _ = parts("LastFMCGAT")
         recommender, rng = (
-            graphrec.fit(model_of(expression), train, valid=valid),
+            fit_every_row(model_of(expression), train, valid=valid),
             np.random.default_rng(0),
         )
         own = _lists(train)
@@ -145,7 +145,7 @@ def _latency(expression: str, divisor: int) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         one_step = patch.object(GradientModel, "batches", lambda *given: batches(*given)[:1])
         with one_step, patch.object(EASE, "sweep", lambda model, *_: model.inverse.fill_(1e-3)):
-            graphrec.fit(model_of(expression), graph, epochs=1).save(f"{folder}/model")
+            fit_every_row(model_of(expression), graph, epochs=1).save(f"{folder}/model")
         recommender = graphrec.load(f"{folder}/model")
     users, items = (cycle(graph[kind].raw_id[::37]) for kind in ("user", "item"))
     requests = {
@@ -172,7 +172,7 @@ def index(run: Run) -> pd.DataFrame:
 
     def measure(items: int) -> dict[str, float]:
         graph = generate(items // 4, items, 8 * items, groups=200, focus=0.9).graph()
-        exact = graphrec.fit("IALS", graph, epochs=4)
+        exact = fit_every_row("IALS", graph, epochs=4)
         indexed, users = exact.indexed(), graph["user"].raw_id[1:10_001]
         works = [partial(each.recommend, users, 20) for each in (exact, indexed)]
         true, found = (work() for work in works)

@@ -13,7 +13,7 @@ from torch_geometric.transforms import RandomLinkSplit
 from torch_geometric.utils import structured_negative_sampling
 
 import graphrec
-from benchmarks.runner import Run, main, race, run_python, timed
+from benchmarks.runner import Run, fit_every_row, main, race, run_python, timed
 from graphrec import samplers, transforms
 from graphrec.data import RATES, Sizes
 from graphrec.data.events import merge_repeats
@@ -72,7 +72,7 @@ def _serving(size: str, folder: str) -> Iterator[tuple[str, Work, dict[str, Work
     from benchmarks.peers import ranking
 
     train, test = _parts(size)
-    ours, (likes, wanted) = graphrec.fit(IALS(), train), map(ranking.matrix, (train, test))
+    ours, (likes, wanted) = fit_every_row(IALS(), train), map(ranking.matrix, (train, test))
     theirs = ranking.implicit_model(train, 12)[0]
     ours.save(f"{folder}/ours")
     theirs.save(f"{folder}/theirs.npz")
@@ -84,12 +84,12 @@ def _serving(size: str, folder: str) -> Iterator[tuple[str, Work, dict[str, Work
 
     yield (
         "fit IALS",
-        partial(graphrec.fit, IALS(), train),
+        partial(fit_every_row, IALS(), train),
         {"implicit": partial(ranking.implicit_als, train, IALS().epochs)},
     )
     yield (
         "fit BPRMF.paper, 20 epochs",
-        partial(graphrec.fit, BPRMF.paper(), train, epochs=20),
+        partial(fit_every_row, BPRMF.paper(), train, epochs=20),
         {
             "Cornac": partial(ranking.cornac_bpr, train, 20),
             "implicit": partial(ranking.implicit_bpr, train, 20),
@@ -97,7 +97,7 @@ def _serving(size: str, folder: str) -> Iterator[tuple[str, Work, dict[str, Work
     )
     yield (
         "fit EASE",
-        partial(graphrec.fit, EASE.paper(), train),
+        partial(fit_every_row, EASE.paper(), train),
         {"Cornac": partial(ranking.cornac_ease, train)},
     )
     yield "save", partial(ours.save, f"{folder}/ours"), implicit("save", f"{folder}/theirs.npz")
@@ -155,10 +155,10 @@ def models(run: Run) -> pd.DataFrame:
 
     def measure(name: str, size: str) -> dict[str, float]:
         if size == "small":
-            graphrec.fit(name, generate(100, 80, 2000).graph(), epochs=1).recommend()  # kernels
+            fit_every_row(name, generate(100, 80, 2000).graph(), epochs=1).recommend()  # kernels
         model = built_in_models()[name]()
         model = model.with_settings(**{k: v[len(v) // 2] for k, v in model.choices().items()})
-        recommender, seconds = timed(lambda: graphrec.fit(model, _parts(size)[0], epochs=1))
+        recommender, seconds = timed(lambda: fit_every_row(model, _parts(size)[0], epochs=1))
         epoch = float(recommender.history.seconds[0])
         return {
             "epoch s": epoch,
@@ -178,7 +178,7 @@ def commands(run: Run) -> pd.DataFrame:
         "import all of graphrec": ["-c", "from graphrec import compare, fit, load"],
     }
     for line in (
-        "train likes.csv --model ials --out model",
+        "train likes.csv --model ials --min-rating 0 --out model",
         "predict model likes.csv --out out.csv",
         "recommend model --out out.csv",
         "recommend-for model --item item1",
@@ -186,15 +186,15 @@ def commands(run: Run) -> pd.DataFrame:
         "similar model --item item1",
         "export model --out out.csv",
         "evaluate model likes.csv --include-seen",
-        "compare likes.csv --models ials,itempop --out results",
-        "tune likes.csv --model ials --trials 3",
+        "compare likes.csv --models ials,itempop --min-rating 0 --out results",
+        "tune likes.csv --model ials --min-rating 0 --trials 3",
     ):
         lines[f"graphrec {line.split()[0]}"] = ["-m", "graphrec", *line.split()]
     rows = []
     for size in _sizes(run):
         with TemporaryDirectory() as folder:
             _tables(size).interactions.to_csv(Path(folder, "likes.csv"), index=False)
-            graphrec.fit(IALS(), _parts(size)[0]).save(Path(folder, "model"))
+            fit_every_row(IALS(), _parts(size)[0]).save(Path(folder, "model"))
 
             def measure(name: str, folder: str = folder) -> dict[str, float]:
                 cost = run_python(*lines[name], cwd=folder)

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     from graphrec.evaluation import evaluate
     from graphrec.experiments import compare, tune
     from graphrec.serving import Recommender, load
-    from graphrec.training import fit, refit
+    from graphrec.tables import TextFile
+    from graphrec.training import Interrupted, fit, refit
 
 __all__ = [
     "InputError",
+    "Interrupted",
     "Recommender",
+    "TextFile",
     "build_graph",
     "compare",
     "evaluate",
@@ -36,7 +39,9 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "InputError": "errors",
+    "Interrupted": "training",
     "Recommender": "serving",
+    "TextFile": "tables",
     "build_graph": "data",
     "compare": "experiments",
     "evaluate": "evaluation",

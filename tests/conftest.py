@@ -1,5 +1,5 @@
 import os
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -60,7 +60,7 @@ def killed_after(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(Checkpoint, "save", save_and_die)
-            with pytest.raises(error) if error is SystemExit else nullcontext():
-                yield
+            with pytest.raises(error) as raised:
+                yield raised
 
     return killing

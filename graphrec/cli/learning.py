@@ -9,7 +9,13 @@ from typer import Exit, Option
 
 import graphrec
 from graphrec.cli import options
-from graphrec.cli.options import allow_local_imports, check_output, parse_columns, parse_settings
+from graphrec.cli.options import (
+    allow_local_imports,
+    check_output,
+    parse_columns,
+    parse_settings,
+    text_files,
+)
 from graphrec.cli.serving import load, write
 from graphrec.errors import InputError
 
@@ -39,6 +45,9 @@ def train(
     min_rating: options.MinRating = None,
     columns: options.Columns = None,
     format: options.Format = "table",
+    time_format: options.TimeFormat = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     seed: Annotated[int | None, Option(min=0, help="The same seed gives the same model.")] = None,
     device: options.Device = "cpu",
     precision: Annotated[
@@ -53,14 +62,18 @@ def train(
         raise InputError("--like repeats a model, so it cannot go with --model, --paper or --set")
     began, chosen = perf_counter(), _model(model or "auto", paper, settings)
     earlier = None if like is None else load(like, "cpu", imports)
-    side = {"trust": trust, "knowledge": knowledge, "links": links, "items": items}
-    graph, held_out = _read(columns, format, side, interactions, valid)
+    files = text_files(encoding, separator, interactions, valid, trust, knowledge, links, items)
+    graph, held_out = _read(columns, format, time_format, *files)
     given: dict[str, Any] = {"task": task, "min_rating": min_rating, "seed": seed}
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"valid": held_out, "device": device, "precision": precision, "checkpoint": checkpoint}
-    fitted = earlier.refit(graph, **given) if earlier else graphrec.fit(chosen, graph, **given)
-    if fitted.training.interrupted and out.exists():  # half a model must not replace a whole one
-        out = out.with_stem(f"{out.stem}-interrupted")
+    try:
+        fitted = earlier.refit(graph, **given) if earlier else graphrec.fit(chosen, graph, **given)
+    except graphrec.Interrupted as interrupted:
+        fitted = interrupted.recommender
+        _log.warning("interrupted; keeping the best so far")
+        if out.exists():  # half a model must not replace a whole one
+            out = out.with_stem(f"{out.stem}-interrupted")
     fitted.save(out)
     if fitted.choice and not earlier:
         _log.info("%s", fitted.choice)
@@ -88,6 +101,9 @@ def compare(
     min_rating: options.MinRating = None,
     columns: options.Columns = None,
     format: options.Format = "table",
+    time_format: options.TimeFormat = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     checkpoint: options.Checkpoint = None,
@@ -96,11 +112,12 @@ def compare(
     from graphrec.experiments.comparison import FILES
 
     named = {name.strip(): _model(name.strip(), paper, None) for name in models.split(",")}
-    side = {"trust": trust, "knowledge": knowledge, "links": links, "items": items}
-    graph, held_out, tested = _read(columns, format, side, interactions, valid, test)
+    paths = candidates, interactions, valid, test, trust, knowledge, links, items
+    candidates, *files = text_files(encoding, separator, *paths)
+    graph, held_out, tested = _read(columns, format, time_format, *files)
     out.mkdir(parents=True, exist_ok=True)
     for name in FILES:
-        check_output(out / name, interactions, valid, test, candidates, *side.values())
+        check_output(out / name, *paths)
     result = graphrec.compare(
         named,
         graph,
@@ -136,6 +153,9 @@ def tune(
     min_rating: options.MinRating = None,
     columns: options.Columns = None,
     format: options.Format = "table",
+    time_format: options.TimeFormat = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     checkpoint: options.Checkpoint = None,
@@ -143,17 +163,15 @@ def tune(
     """Search a model's settings on validation data, and list the trials."""
     check_output(out, interactions, valid, trust, knowledge, links, items)
     chosen = _model(model, paper, settings)
-    side = {"trust": trust, "knowledge": knowledge, "links": links, "items": items}
-    graph, held_out = _read(columns, format, side, interactions, valid)
+    files = text_files(encoding, separator, interactions, valid, trust, knowledge, links, items)
+    graph, held_out = _read(columns, format, time_format, *files)
     given: dict[str, Any] = {"valid": held_out, "task": task, "min_rating": min_rating}
     given |= {"seed": seed, "device": device, "checkpoint": checkpoint}
     result = graphrec.tune(chosen, graph, trials=trials, **given)
     write([result.trials], None)
     _log.info("best: %r", result.model)
     if out is not None:
-        if (fitted := graphrec.fit(result.model, graph, **given)).training.interrupted:
-            raise Exit(130)
-        fitted.save(out)
+        graphrec.fit(result.model, graph, **given).save(out)
 
 
 def _model(name: str, paper: bool, settings: list[str] | None) -> "Model | str":
@@ -169,10 +187,17 @@ def _model(name: str, paper: bool, settings: list[str] | None) -> "Model | str":
     return (cls.paper() if paper else cls()).with_settings(**changes)
 
 
-def _read(columns: list[str] | None, format: str, side: dict, *files: Path | None) -> list[Any]:
-    """A graph for each file that is given. The first has the side tables."""
-    reading: dict[str, Any] = {"columns": parse_columns(columns), "format": format}
+def _read(
+    columns: list[str] | None, format: str, time_format: str | None, *files: Any
+) -> list[Any]:
+    """A graph for each file of interactions. The last four files are the first's side tables."""
+    side = dict(zip(("trust", "knowledge", "links", "items"), files[-4:], strict=True))
+    reading: dict[str, Any] = {
+        "columns": parse_columns(columns),
+        "format": format,
+        "time_format": time_format,
+    }
     return [
         file and graphrec.build_graph(file, **reading, **({} if at else side))
-        for at, file in enumerate(files)
+        for at, file in enumerate(files[:-4])
     ]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+import graphrec
 from graphrec.atomic import check_writable
 from graphrec.errors import InputError
 
@@ -16,7 +17,9 @@ Trust = Annotated[Path | None, Option(help="truster, trustee, and any weight.")]
 Knowledge = Annotated[Path | None, Option(help="head, relation, tail.")]
 Links = Annotated[str | None, Option(metavar="FILE|same_id", help="item, entity.")]
 Items = Annotated[Path | None, Option(help="item, then metadata such as genres.")]
-MinRating = Annotated[float | None, Option(help="The least rating that is a like.")]
+MinRating = Annotated[
+    float | None, Option(help="The least rating that is a like. By default half the largest.")
+]
 Format = Annotated[
     Literal["table", "adjacency"], Option(help="adjacency: a user and their items on each line.")
 ]
@@ -26,6 +29,17 @@ Columns = Annotated[
         metavar="ROLE=NAME_OR_POSITION,...",
         help="Which column is the user, item, rating, weight or time. Positions count from 0.",
     ),
+]
+TimeFormat = Annotated[
+    str | None, Option(help="Such as %d/%m/%Y; or s, ms, us, ns; or days, for a spreadsheet's.")
+]
+Encoding = Annotated[
+    list[str] | None,
+    Option(metavar="[FILE=]NAME", help="Such as latin-1, for one file or all. By default UTF-8."),
+]
+Separator = Annotated[
+    list[str] | None,
+    Option(metavar="[FILE=]MARK", help="For one file or all. By default the one that rows show."),
 ]
 Task = Annotated[
     Literal["ranking", "rating"] | None,
@@ -45,7 +59,10 @@ Candidates = Annotated[
     Path | None, Option(help="user, item: rank among these and not among all items.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by graphrec train.")]
-Out = Annotated[Path | None, Option(help="Write the CSV here, and not to standard output.")]
+Out = Annotated[
+    Path | None,
+    Option(help="Write a .csv, .tsv, .csv.gz or .parquet file, and not standard output."),
+]
 Length = Annotated[int, Option("-k", "--k", min=1, help="The length of each list.")]
 Imports = Annotated[
     list[str] | None, Option("--import", metavar="MODULE", help="Defines your own model's class.")
@@ -61,6 +78,35 @@ def check_output(out: Path | None, *inputs: Path | str | None) -> None:
         check_writable(out)
         if out.resolve() in [Path(each).resolve() for each in inputs if each is not None]:
             raise InputError(f"--out {out} would overwrite one of the command's own inputs")
+
+
+def check_table_output(out: Path | None, *inputs: Path | None) -> None:
+    from graphrec.tables.writing import format_of
+
+    check_output(out, *inputs)
+    if out is not None:
+        format_of(out)
+
+
+def text_files(encoding: list[str] | None, separator: list[str] | None, *paths: Any) -> list[Any]:
+    """Each path with the encoding and separator that are stated for it, or for all."""
+    known = {Path(path) for path in paths if path is not None}
+    stated = []
+    for option, values in ("--encoding", encoding), ("--separator", separator):
+        parts = (value[:-1].rpartition("=")[0] for value in values or ())
+        by_file = {
+            Path(file) if file else None: value.removeprefix(f"{file}=" if file else "")
+            for file, value in zip(parts, values or (), strict=True)
+        }
+        if strays := by_file.keys() - known - {None}:
+            raise InputError(f"{option} names {strays.pop()}, which this command does not read")
+        stated.append({file: value.replace(r"\t", "\t") for file, value in by_file.items()})
+    return [
+        path
+        if path in (None, "same_id")
+        else graphrec.TextFile(path, *(each.get(Path(path), each.get(None)) for each in stated))
+        for path in paths
+    ]
 
 
 def parse_columns(options: list[str] | None) -> dict[str, str | int | None]:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import graphrec
 from graphrec.cli import options
-from graphrec.cli.options import allow_local_imports, check_output, parse_columns
+from graphrec.cli.options import allow_local_imports, check_table_output, parse_columns, text_files
 from graphrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,11 +29,14 @@ def predict(
     pairs: Annotated[Path, Argument(help="A table of user and item.")],
     out: options.Out = None,
     columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     device: options.Device = "cpu",
     imports: options.Imports = None,
 ) -> None:
     """Score pairs of a user and an item."""
-    check_output(out, model, pairs)
+    check_table_output(out, model, pairs)
+    (pairs,) = text_files(encoding, separator, pairs)
     scores = load(model, device, imports).predict(pairs, columns=parse_columns(columns))
     write([scores], out)
     if unknown := scores.fallback.sum():
@@ -56,18 +59,23 @@ def recommend(
     recall: Annotated[
         float | None, Option(help="Search a faiss index that finds this share of the best items.")
     ] = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     out: options.Out = None,
     device: options.Device = "cpu",
     imports: options.Imports = None,
 ) -> None:
     """List each user's best items."""
-    check_output(out, model, users, allow, deny)
+    check_table_output(out, model, users, allow, deny)
+    users, allow, deny = text_files(encoding, separator, users, allow, deny)
     recommender = load(model, device, imports)
     if users is not None:
-        from graphrec.data.roles import USERS, read_roles
+        from graphrec.tables import read_table
+        from graphrec.tables.layouts import USERS
 
-        table, found = read_roles(users, USERS)
-        user = [*(user or []), *table.ids(found["user"], "user").raw()]
+        table = read_table(users, USERS)
+        user = [*(user or []), *table.ids("user").raw()]
+        table.report()
     if recall is not None and (recommender := recommender.indexed(recall)).index:
         _log.info("the index's measured recall is %.3f", recommender.index.recall)
     write(
@@ -86,12 +94,15 @@ def recommend_for(
     allow: Allow = None,
     deny: Deny = None,
     exclude_seen: options.ExcludeSeen = True,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     out: options.Out = None,
     device: options.Device = "cpu",
     imports: options.Imports = None,
 ) -> None:
     """List the best items for someone who is not in the graph."""
-    check_output(out, model, allow, deny)
+    check_table_output(out, model, allow, deny)
+    allow, deny = text_files(encoding, separator, allow, deny)
     found = load(model, device, imports).recommend_for(
         item, rating or None, friend, k, allow=allow, deny=deny, exclude_seen=exclude_seen
     )
@@ -108,7 +119,7 @@ def explain(
     imports: options.Imports = None,
 ) -> None:
     """List the past items, friends and facts that move a score most."""
-    check_output(out, model)
+    check_table_output(out, model)
     explanation = load(model, device, imports).explain(user, item, k)
     write([explanation.table], out)
     unknown = ", a fallback: unknown user or item" * explanation.fallback
@@ -124,7 +135,7 @@ def similar(
     imports: options.Imports = None,
 ) -> None:
     """List the items most like some items, or the users most like some users."""
-    check_output(out, model)
+    check_table_output(out, model)
     if bool(item) == bool(user):
         raise InputError("give --item or --user, and not both")
     recommender = load(model, "cpu", imports)
@@ -138,7 +149,7 @@ def export(
     imports: options.Imports = None,
 ) -> None:
     """Write each item's or user's vector beside its id."""
-    check_output(out, model)
+    check_table_output(out, model)
     write([load(model, "cpu", imports).embeddings(kind).reset_index()], out)
 
 
@@ -153,17 +164,23 @@ def evaluate(
     exclude_seen: options.ExcludeSeen = True,
     columns: options.Columns = None,
     format: options.Format = "table",
+    time_format: options.TimeFormat = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
     out: options.Out = None,
     device: options.Device = "cpu",
     imports: options.Imports = None,
 ) -> None:
     """Measure a model on held-out interactions."""
-    check_output(out, model, test, candidates)
+    check_table_output(out, model, test, candidates)
     import pandas as pd
 
+    test, candidates = text_files(encoding, separator, test, candidates)
     result = graphrec.evaluate(
         load(model, device, imports),
-        graphrec.build_graph(test, columns=parse_columns(columns), format=format),
+        graphrec.build_graph(
+            test, columns=parse_columns(columns), format=format, time_format=time_format
+        ),
         k=k,
         metrics=None if metrics is None else metrics.split(","),
         candidates=candidates,
@@ -184,6 +201,8 @@ def load(path: Path, device: str, imports: list[str] | None) -> "Recommender":
 
 
 def write(frames: Iterable["pd.DataFrame"], out: Path | None) -> None:
-    from graphrec.data.writing import write_csv
+    from graphrec.processes import is_first_process
+    from graphrec.tables.writing import write_table
 
-    write_csv(frames, out)
+    if is_first_process():
+        write_table(frames, out)

@@ -1,7 +1,9 @@
 """Tables to one heterogeneous graph."""
 
 import logging
+import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -11,11 +13,10 @@ from torch_geometric.data import HeteroData
 from graphrec.data.events import merge_repeats
 from graphrec.data.ids import Ids
 from graphrec.data.interactions import read_interactions
-from graphrec.data.roles import Columns
 from graphrec.data.schema import IS, RATES, RELATES, TRUSTS
 from graphrec.data.side_tables import Knowledge, Trust, read_items, read_knowledge, read_trust
-from graphrec.data.table import Source
 from graphrec.errors import InputError
+from graphrec.tables import Columns, Source, TextFile
 
 _log = logging.getLogger(__name__)
 
@@ -31,8 +32,14 @@ def build_graph(
     items: Source | None = None,
     columns: Columns | None = None,
     format: str | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
 ) -> HeteroData:
-    """Turn DataFrames or files into a ``HeteroData``, with raw ids in ``graph[type].raw_id``.
+    """Turn frames or files into a ``HeteroData``, with raw ids in ``graph[type].raw_id``.
+
+    A table that could be read in two ways is refused, with the option that settles it. How each
+    was read is logged in one line, at the level ``INFO``.
 
     Args:
         interactions: user, item, and optionally rating, weight and time. Without times a
@@ -43,14 +50,26 @@ def build_graph(
         items: item, then metadata such as genres. Each value becomes an entity.
         columns: Maps a role to a column's name or position, or to ``None`` to do without it.
         format: ``"adjacency"`` reads a user and their items from each line of ``interactions``.
+        time_format: How times are written: a pattern such as ``"%d/%m/%Y"``, a Unix unit
+            (``"s"``, ``"ms"``, ``"us"`` or ``"ns"``), or ``"days"`` for a spreadsheet's numbers.
+        encoding: That of every text file, by default UTF-8. See :class:`TextFile` for one file's.
+        separator: That of every text file, by default the one that its rows show.
     """
+
+    def written(source: Any) -> Any:
+        is_path = isinstance(source, str | os.PathLike) and source != "same_id"
+        return TextFile.of(source, encoding, separator) if is_path else source
+
+    interactions, trust, knowledge, links, items = map(
+        written, (interactions, trust, knowledge, links, items)
+    )
     if knowledge is not None and links is None:
         raise InputError(
             "knowledge needs links: a table of item and entity, or 'same_id' if they share ids"
         )
     if links is not None and knowledge is None:
         raise InputError("links needs knowledge, the table of triples that it points into")
-    events = read_interactions(interactions, columns, format)
+    events = read_interactions(interactions, columns, format, time_format)
     with ThreadPoolExecutor(2) as pool:
         numbered = pool.map(Ids.number, (events.users.distinct, events.items.distinct))
     (user_ids, user), (item_ids, item) = numbered
@@ -60,7 +79,9 @@ def build_graph(
     if knowledge is not None and links is not None:
         facts.append(read_knowledge(knowledge, links, columns, item_ids))
     if items is not None:
-        facts.append(read_items(items, columns, item_ids, facts[0] if facts else None))
+        facts.append(
+            read_items(items, columns, item_ids, events.item_column, facts[0] if facts else None)
+        )
     if ties:
         user_ids = Ids.collect(user_ids.raw, ties.trusters.distinct, ties.trustees.distinct)
         user = user_ids.find(events.users.distinct).numpy()
@@ -97,13 +118,15 @@ def _add_nodes(graph: HeteroData, kind: str, ids: Ids) -> None:
 
 
 def _add_trust(graph: HeteroData, ties: Trust, users: Ids) -> None:
-    """A repeated tie keeps its last weight. Ties to oneself and of no weight say nothing."""
-    index = torch.stack([ties.trusters.indices(users), ties.trustees.indices(users)])
+    """A repeated tie keeps its last weight. Distrust, and a tie to oneself, is no tie."""
+    index = torch.stack([users.find_rows(ties.trusters), users.find_rows(ties.trustees)])
     keys = (index[0] * len(users) + index[1]).numpy()
     last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
     kept = last[(ties.weight[last] > 0) & (index[0] != index[1]).numpy()[last]]
     if dropped := len(keys) - len(kept):
-        _log.info("left out %s trust rows: repeats, self-loops or weights of 0", f"{dropped:,}")
+        _log.info(
+            "left out %s trust rows: repeats, self-loops, or weights of 0 or less", f"{dropped:,}"
+        )
     graph[TRUSTS].edge_index = index[:, kept]
     graph[TRUSTS].weight = torch.from_numpy(ties.weight[kept])
 

@@ -1,14 +1,13 @@
 """Reading the items that each user's test items are ranked among."""
 
+import os
 import re
 from typing import NamedTuple
 
-import pandas as pd
-
 from graphrec.data.interactions import parse_adjacency
-from graphrec.data.roles import PAIRS, read_roles
-from graphrec.data.table import IdColumn, Source, read_text
 from graphrec.errors import InputError
+from graphrec.tables import IdColumn, Source, TextFile, read_table
+from graphrec.tables.layouts import PAIRS
 
 
 class Candidates(NamedTuple):
@@ -18,14 +17,16 @@ class Candidates(NamedTuple):
 
 def read_candidates(source: Source) -> Candidates:
     """A table of user and item, or NCF's lines of ``(user,test item)`` and then the others."""
-    if not isinstance(source, pd.DataFrame) and not str(source).lower().endswith(".parquet"):
-        text = read_text(source)
-        if re.match(r"\s*\([^,()]+,[^,()]+\)\s", text):
-            return Candidates(*parse_adjacency(re.sub(r"[()]", " ", text), str(source))[:2])
-    table, at = read_roles(source, PAIRS)
-    if table.header is None and table.width > 2:
+    is_file = isinstance(source, str | os.PathLike) and not str(source).lower().endswith(".parquet")
+    if is_file:
+        file = TextFile.of(source)  # type: ignore[arg-type]
+        if re.match(rb"(\xef\xbb\xbf)?\s*\([^,()]+,[^,()]+\)\s", content := file.unpacked()[0]):
+            text = re.sub(r"[()]", " ", file.as_utf8(content).decode())
+            return Candidates(*parse_adjacency(text, str(source))[:2])
+    table = read_table(source, PAIRS)
+    if table.header is None and table.spare:
         raise InputError(
-            f"{table.name} has {table.width} unnamed columns; candidates are one user and one "
-            "item a row"
+            f"{table.name} has {len(table.spare) + 2} unnamed columns; candidates are one user and "
+            "one item a row"
         )
-    return Candidates(table.ids(at["user"], "user"), table.ids(at["item"], "item"))
+    return Candidates(table.ids("user"), table.ids("item"))

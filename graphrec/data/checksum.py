@@ -4,8 +4,8 @@ import hashlib
 
 from torch_geometric.data import HeteroData
 
-from graphrec.data.ids import as_text
 from graphrec.data.schema import ATTRIBUTES
+from graphrec.tables.ids import as_text
 
 
 def checksum(*graphs: HeteroData) -> str:

@@ -10,7 +10,6 @@ from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data.schema import ATTRIBUTES, RATES, EdgeType
-from graphrec.errors import InputError
 from graphrec.ops.sorting import sort_stably, taken
 
 
@@ -21,6 +20,14 @@ def select_events(graph: HeteroData, chosen: Tensor) -> HeteroData:
     for name in {"edge_index", *ATTRIBUTES[RATES]} & set(graph[RATES]):
         part[RATES][name] = taken(graph[RATES][name], chosen)
     return part
+
+
+def time_keys(graph: HeteroData) -> Tensor:
+    """A number for each event that orders them as their times do, within a second too."""
+    events = graph[RATES]
+    if "nanosecond" not in events:
+        return events.time
+    return events.time.unique(return_inverse=True)[1] * 10**9 + events.nanosecond
 
 
 def group_by_pair(graph: HeteroData) -> tuple[Tensor, Tensor]:
@@ -60,30 +67,13 @@ def _grouped(graph: HeteroData) -> tuple[Tensor, Tensor, np.ndarray]:
     keys = user << _item_bits(graph)
     keys |= item
     if "time" in graph[RATES]:
-        by_time = sort_stably(graph[RATES].time.cpu())[1]
+        by_time = sort_stably(time_keys(graph).cpu())[1]
         ordered, order = sort_stably(taken(torch.from_numpy(keys), by_time))
         order = taken(by_time, order)
     else:
         ordered, order = sort_stably(torch.from_numpy(keys))
     is_last = np.append(ordered.numpy()[1:] != ordered.numpy()[:-1], True)[: len(keys)]
     return order, torch.from_numpy(is_last), ordered.numpy()
-
-
-def like_threshold(graph: HeteroData, min_rating: float | None) -> float | None:
-    """The least rating that is a like: ``min_rating``, or 1 where ratings are yes or no."""
-    rating = graph[RATES].get("rating")
-    if rating is None and min_rating is not None:
-        raise InputError("min_rating needs a rating column, and the interactions have none")
-    if min_rating is None and rating is not None and ((rating == 0) | (rating.abs() == 1)).all():
-        return 1.0
-    return min_rating
-
-
-def select_likes(graph: HeteroData, min_rating: float | None) -> HeteroData:
-    """The graph with only its likes. Rows without a rating are all likes."""
-    if "rating" not in graph[RATES] or (threshold := like_threshold(graph, min_rating)) is None:
-        return graph
-    return select_events(graph, graph[RATES].rating >= threshold)
 
 
 def restrict(graph: HeteroData, edge_types: Collection[EdgeType]) -> HeteroData:

@@ -1,6 +1,5 @@
-"""Raw ids. They match by their text, and come back in the type that they went in."""
+"""The numbering of one kind of node."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import repeat
 
@@ -12,6 +11,8 @@ import torch
 from torch import Tensor
 
 from graphrec.errors import InputError
+from graphrec.tables import IdColumn
+from graphrec.tables.ids import as_text, distinct, loose_text
 
 
 class Ids:
@@ -57,61 +58,31 @@ class Ids:
         found = map(self._index.get, as_text(values), repeat(-1))
         return torch.from_numpy(np.fromiter(found, np.int64, len(values)))
 
+    def find_rows(self, column: IdColumn) -> Tensor:
+        """The index of each row's id, or -1."""
+        return torch.from_numpy(self.find(column.distinct).numpy().take(column.codes))
+
+    def respellings(self, values: np.ndarray) -> list[tuple[str, str]]:
+        """Unknown values such as ``007`` or ``ANA``, each with the absent id that it resembles."""
+        found = self.find(values).numpy()
+        if (found >= 0).all():
+            return []
+        unknown, given = as_text(distinct(values[found < 0])), set(found.tolist())
+        alike = zip(unknown, map(self._loose_index.get, loose_text(unknown)), strict=True)
+        return [(text, str(self.raw[at])) for text, at in alike if not (at is None or at in given)]
+
+    @cached_property
+    def _loose_index(self) -> dict[str, int]:
+        return dict(zip(loose_text(self.raw), range(len(self)), strict=True))
+
     def extended(self, values: np.ndarray) -> "Ids":
         """These ids at their indices, followed by those of ``values`` that are new."""
         new = values[self.find(values).numpy() < 0]
         return Ids(_joined(self.raw, Ids.collect(new).raw)) if len(new) else self
 
 
-def id_array(values: object) -> np.ndarray:
-    """One id or several as an array of integers or of objects. Whole floats become integers."""
-    if isinstance(values, pd.DataFrame):
-        raise InputError("expected ids, such as one column of the DataFrame")
-    if isinstance(values, Tensor):
-        values = values.cpu().numpy()
-    if isinstance(values, np.ndarray):
-        values = np.atleast_1d(values)
-    elif isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        values = [values]
-    if not isinstance(values, np.ndarray | pd.Series | pd.Index):
-        values = np.fromiter(values, object)
-    if values.ndim != 1:
-        raise InputError(f"expected a flat list of ids, not one of shape {values.shape}")
-    if pd.isna(values).any():
-        raise InputError("an id is missing")
-    found = np.asarray(values)
-    kind = pd.api.types.infer_dtype(found)
-    if kind == "string":
-        return found.astype(object)
-    if found.dtype.kind != "i":
-        found = np.fromiter(map(_plain, values), object)
-        if not all(type(value) is int and abs(value) < 2**63 for value in found):
-            return found
-    return found.astype(np.int64)
-
-
-def as_text(raw: np.ndarray) -> np.ndarray:
-    """The text by which each id matches."""
-    if pd.api.types.infer_dtype(raw) == "string":
-        return raw
-    if raw.dtype.kind == "i":
-        return np.fromiter(map(str, raw.tolist()), object, len(raw))
-    return np.fromiter((str(_plain(value)) for value in raw), object)
-
-
-def distinct(raw: np.ndarray) -> np.ndarray:
-    """The first of each id, in the order given."""
-    return raw if len(raw) < 2 else raw[~pd.Index(as_text(raw), dtype=object).duplicated()]
-
-
 def _arrow_text(raw: np.ndarray) -> pa.Array:
     return pa.array(raw if raw.dtype.kind == "i" else as_text(raw)).cast(pa.large_string())
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.number | np.str_):
-        value = value.item()
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _joined(main: np.ndarray, *others: np.ndarray) -> np.ndarray:

@@ -27,7 +27,12 @@ SIDE_TABLES = {TRUSTS: "trust", RELATES: "knowledge"}
 
 # The edges that come from a caller's data, with their optional attributes.
 ATTRIBUTES: dict[EdgeType, dict[str, torch.dtype]] = {
-    RATES: {"rating": torch.float32, "weight": torch.float32, "time": torch.int64},
+    RATES: {
+        "rating": torch.float32,
+        "weight": torch.float32,
+        "time": torch.int64,  # Unix seconds
+        "nanosecond": torch.int32,  # within that second
+    },
     TRUSTS: {"weight": torch.float32},
     RELATES: {"relation": torch.int64},
     IS: {},
@@ -110,6 +115,8 @@ def _checked_edges(graph: HeteroData, edge_type: EdgeType) -> dict[str, object]:
                 raise InputError(f"{name} of {edge_type} must be one finite number for each edge")
             if name in ("weight", "relation") and (values < 0).any():
                 raise InputError(f"{name} of {edge_type} must not be negative")
+            if name == "time" and values.is_floating_point() and (part := values % 1).any():
+                values, result["nanosecond"] = values.floor(), (part.double() * 1e9).int()
             result[name] = values.to(dtype)
     if "relation_names" in store:
         result["relation_names"] = store.relation_names

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data.events import group_by_pair, select_events
+from graphrec.data.events import group_by_pair, select_events, time_keys
 from graphrec.data.schema import RATES, checked
-from graphrec.data.times import Moment, to_moment
 from graphrec.errors import InputError, require_count
+from graphrec.tables.times import Moment, to_instant
 
 
 def split(
@@ -45,10 +45,12 @@ def split(
         return _parts(graph, _deal_pairs(graph, by, shares, seed), len(shares), "too few rows")
     if "time" not in graph[RATES]:
         raise InputError("a cut in time needs a time column, and the interactions have none")
-    time = graph[RATES].time
-    cuts = _cuts_by_share(time, shares) if at is None else _moments(at)
-    part = torch.searchsorted(cuts, time.contiguous(), right=True)
-    return _parts(graph, part, len(cuts) + 1, "no event falls there; try by='random'")
+    if at is None:
+        keys, count = time_keys(graph).contiguous(), len(shares)
+        part = torch.searchsorted(_cuts_by_share(keys, shares), keys, right=True)
+    else:
+        part, count = _cut_at(graph, at)
+    return _parts(graph, part, count, "no event falls there; try by='random'")
 
 
 def folds(graph: HeteroData, k: int = 5, *, seed: int = 0) -> list[tuple[HeteroData, HeteroData]]:
@@ -66,12 +68,15 @@ def _parts(graph: HeteroData, part: Tensor, count: int, cause: str) -> tuple[Het
     return tuple(select_events(graph, part == at) for at in range(count))
 
 
-def _moments(at: Moment | Sequence[Moment]) -> Tensor:
+def _cut_at(graph: HeteroData, at: Moment | Sequence[Moment]) -> tuple[Tensor, int]:
+    """How many of the moments each event has reached, and the number of parts."""
+    time, nanosecond = graph[RATES].time, graph[RATES].get("nanosecond", 0)
     moments = at if isinstance(at, Sequence) and not isinstance(at, str) else [at]
-    cuts = torch.tensor([to_moment(moment) for moment in moments])
-    if not len(cuts) or (cuts.diff() <= 0).any():
+    cuts = [to_instant(moment, near=int(time.median())) for moment in moments]
+    if not cuts or cuts != sorted(set(cuts)):
         raise InputError(f"at must be one or more moments in ascending order, not {at}")
-    return cuts
+    reached = [(time > second) | ((time == second) & (nanosecond >= rest)) for second, rest in cuts]
+    return torch.stack(reached).sum(0), len(cuts) + 1
 
 
 def _cuts_by_share(time: Tensor, shares: np.ndarray) -> Tensor:
@@ -102,7 +107,7 @@ def _deal_pairs(graph: HeteroData, by: str, shares: np.ndarray, seed: int) -> Te
         part = torch.searchsorted(bounds, (position + 0.5) / len(dealt))
     else:
         if by == "last" and "time" in graph[RATES]:
-            dealt = dealt[graph[RATES].time[latest[dealt]].argsort(stable=True)]
+            dealt = dealt[time_keys(graph)[latest[dealt]].argsort(stable=True)]
         user, by_user = graph[RATES].edge_index[0, latest[dealt]].sort(stable=True)
         dealt, degree = dealt[by_user], user.bincount()
         position -= (degree.cumsum(0) - degree)[user]

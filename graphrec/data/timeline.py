@@ -6,9 +6,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from graphrec.data.events import time_keys
 from graphrec.data.schema import RATES
 from graphrec.errors import InputError
 from graphrec.ops.sorting import sort_stably, taken
+
+_WEEK = 7 * 86_400
+_FEWEST_EVENTS = 20  # from which a pause can be called unusual
 
 
 class Timeline(NamedTuple):
@@ -25,11 +29,23 @@ class Timeline(NamedTuple):
             raise InputError("this needs a time column, and the interactions have none")
         (user, item), time = graph[RATES].edge_index, graph[RATES].time
         rating = graph[RATES].get("rating", torch.ones(len(time), device=time.device))
-        return cls(user, item, time, rating).select(sort_stably(time)[1])
+        return cls(user, item, time, rating).select(sort_stably(time_keys(graph))[1])
 
     @property
     def end(self) -> int:
-        """The moment just after the last event."""
+        """The moment just after the last event that is no stray.
+
+        Strays, such as a row dated 9999, are at most a hundredth of the events. They come after a
+        pause of over a week that is longer than the tenth of the events before it took.
+        """
+        count = len(self.time)
+        span = max(count // 10, _FEWEST_EVENTS)
+        first = max(count - 1 - max(count // 100, 1), span)
+        tail = self.time[first:]
+        if len(tail) > 1 and tail[-1] - tail[0] > _WEEK:
+            usual = (tail - self.time[first - span : count - span]).clamp(min=_WEEK)
+            if len(pauses := (tail.diff() > usual[:-1]).nonzero()):
+                return int(tail[pauses[0]]) + 1
         return int(self.time[-1]) + 1
 
     def select(self, chosen: Tensor | slice) -> "Timeline":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+from urllib.error import HTTPError
 from urllib.request import urlopen
 from zipfile import ZipFile
 
@@ -16,8 +17,8 @@ from torch_geometric.data import HeteroData, InMemoryDataset
 
 from graphrec.atomic import replacing
 from graphrec.data import build_graph
-from graphrec.data.table import Source
 from graphrec.errors import InputError
+from graphrec.tables import Source
 
 
 class Download(NamedTuple):
@@ -91,6 +92,8 @@ def _fetch(download: Download, folder: Path) -> None:
         with urlopen(download.url, timeout=60) as response:
             content = response.read()
     except OSError as error:
+        if isinstance(error, HTTPError):
+            error.close()
         raise InputError(
             f"cannot download {download.url} ({error}); put its files into {folder} yourself"
         ) from None

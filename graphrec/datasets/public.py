@@ -42,7 +42,10 @@ class Ciao(PublicDataset):
 
     parts, tables = ("ciao/rating_with_timestamp.mat",), {"trust": "ciao/trustnetwork.mat"}
     reading = {"columns": {"rating": 3, "time": 5}}
-    downloads = (Download("ciao", f"{_TANG}/ciao_with_rating_timestamp.zip"),)
+    downloads = (
+        Download("ciao", f"{_TANG}/ciao_with_rating_timestamp.zip"),
+        Download("ciao", f"{_TANG}/ciao.zip"),  # only if the first has no trust file
+    )
     terms = _TANG_TERMS
 
 

@@ -1,5 +1,6 @@
 """Top lists against held-out likes."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from graphrec.evaluation.metrics import PER_USER
 from graphrec.evaluation.result import Evaluation
 from graphrec.ops import Rows
 from graphrec.serving import Catalogue, Scorer
+
+_log = logging.getLogger(__name__)
 
 RANKING_METRICS = (*PER_USER, "coverage")
 
@@ -61,6 +64,21 @@ class RankingProtocol:
         self.seen = catalogue.seen_by(self.users) if exclude_seen else None
         self.candidates = None if candidates is None else self._with_relevant(candidates, item_ids)
 
+    def require_unseen(self, name: str) -> None:
+        """Refuse held-out likes of which none could be listed, and warn where most could not."""
+        if self.seen is None or self.candidates is not None:
+            return
+        is_seen = self.seen.holds(self.relevant.owners(), self.relevant.columns)
+        problem = (
+            f"{int(is_seen.sum()):,} of the {len(is_seen):,} likes in the {name} data were seen in "
+            "training, and lists leave seen items out; hold rows out with split, or to score "
+            "repeats evaluate with exclude_seen=False (--include-seen)"
+        )
+        if is_seen.all():
+            raise InputError(problem)
+        if is_seen.float().mean() > 0.5:
+            _log.warning("%s", problem)
+
     def __call__(self, scorer: Scorer) -> Evaluation:
         if self.candidates is None:
             lists = scorer.top(self.users, self.k, self.seen, demote=self.relevant)[1]
@@ -95,8 +113,8 @@ class RankingProtocol:
 
     def _with_relevant(self, candidates: Candidates, item_ids: Ids) -> Rows:
         """Each user's distinct candidates, the relevant items among them."""
-        row = candidates.users.indices(self.user_ids)
-        item = candidates.items.indices(item_ids.extended(candidates.items.distinct))[row >= 0]
+        row = self.user_ids.find_rows(candidates.users)
+        item = item_ids.extended(candidates.items.distinct).find_rows(candidates.items)[row >= 0]
         row = row[row >= 0]
         if (lacking := row.bincount(minlength=len(self.users)) == 0).any():
             raise InputError(

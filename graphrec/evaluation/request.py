@@ -9,18 +9,22 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Ids
 from graphrec.data.candidates import read_candidates
-from graphrec.data.events import merge_repeats, select_likes
+from graphrec.data.events import merge_repeats
+from graphrec.data.likes import select_likes, without_zeros
 from graphrec.data.schema import checked
-from graphrec.data.table import Source
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation.ranking import RANKING_METRICS, RankingProtocol
 from graphrec.evaluation.rating import RATING_METRICS, RatingProtocol
 from graphrec.evaluation.result import Evaluation
 from graphrec.serving import Recommender
+from graphrec.serving.record import Training
+from graphrec.tables import Source
+from graphrec.torch_state import usual_defaults
 
 _USUAL_RANKING_METRICS = ("precision", "recall", "hr", "ndcg", "map", "mrr", "coverage")
 
 
+@usual_defaults()
 def evaluate(
     recommender: Recommender,
     test: HeteroData,
@@ -55,21 +59,29 @@ def evaluate(
     if errors and recommender.task != "rating":
         raise InputError(f"{errors[0]} needs predicted ratings, and this model was fitted to rank")
     if errors:
-        results.append(RatingProtocol(catalogue, test, errors)(recommender.scorer))
+        rated = without_zeros(test) if recommender.training.zero_is_unrated else test
+        results.append(RatingProtocol(catalogue, rated, errors)(recommender.scorer))
     if cuts:
         protocol = RankingProtocol(
             catalogue,
-            select_likes(test, recommender.training.min_rating),
+            _likes(test, recommender.training),
             cuts,
             candidates=None if candidates is None else read_candidates(candidates),
             exclude_seen=exclude_seen,
         )
+        protocol.require_unseen("test")
         results.append(protocol(recommender.scorer))
     return Evaluation(
         {name: value for result in results for name, value in result.items()},
         {name: count for result in results for name, count in result.counts.items()},
         pd.concat([result.per_user for result in results], axis=1),
     )
+
+
+def _likes(test: HeteroData, training: Training) -> HeteroData:
+    if "rating" in test[RATES]:
+        return select_likes(test, training.like_threshold(test[RATES].rating.numpy()))
+    return test if training.counts_every_row else select_likes(test, None)
 
 
 def require_match(users: Ids, held_out: HeteroData, name: str) -> None:

@@ -16,7 +16,6 @@ from graphrec import data
 from graphrec.data import RATES, Ids, Sizes, Task
 from graphrec.data.checksum import checksum
 from graphrec.data.schema import checked
-from graphrec.data.table import Source
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation import Evaluation, evaluate
 from graphrec.evaluation.metrics import PER_USER
@@ -27,6 +26,7 @@ from graphrec.models import Model
 from graphrec.models.registry import find_model
 from graphrec.ops import Rows
 from graphrec.progress import progress
+from graphrec.tables import Source
 from graphrec.training import fit
 from graphrec.training.fitting import check_request
 from graphrec.version import __version__
@@ -84,8 +84,6 @@ def compare(
     for (fold, (train, held_out, tested)), seed, label in progress(cells, "comparing"):
         began = perf_counter()
         recommender = fit(named[label], train, valid=held_out, task=task, seed=seed, **options)
-        if recommender.training.interrupted:
-            raise KeyboardInterrupt
         fitted = perf_counter()
         result = evaluate(recommender, tested, metrics=metrics, k=k, candidates=candidates)
         key = {"model": label, "fold": fold, "seed": seed}
@@ -102,6 +100,7 @@ def compare(
         "split": {"by": described, "training_rows": [p[0][RATES].num_edges for p in parts]},
         "tested": counts,
         "task": task,
+        "min_rating": recommender.training.min_rating,
         "seeds": seeds,
         "options": options | {"candidates": candidates is not None},
         "metrics": {

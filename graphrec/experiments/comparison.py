@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from graphrec.atomic import replacing
-from graphrec.data.writing import write_csv
 from graphrec.errors import optional
 from graphrec.experiments.statistics import Estimate, holm
 from graphrec.processes import is_first_process
+from graphrec.tables.writing import write_table
 
 FILES = ("table.csv", "tests.csv", "runs.csv", "users.csv", "record.json", "comparison.png")
 _KEYS = ("user", "rows", "warm", "model", "fold", "seed")
@@ -129,7 +129,7 @@ class Comparison:
         folder.mkdir(parents=True, exist_ok=True)
         tables = self.table.reset_index(), self.tests, self.runs, self.users
         for name, table in zip(FILES, tables, strict=False):
-            write_csv([table], folder / name)
+            write_table([table], folder / name)
         with replacing(folder / "record.json") as scratch:
             scratch.write_text(json.dumps(self.record, indent=1, default=str))
         if find_spec("matplotlib"):

@@ -10,7 +10,7 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from graphrec.data import Task
-from graphrec.data.events import like_threshold
+from graphrec.data.likes import like_threshold
 from graphrec.data.schema import checked
 from graphrec.errors import Diverged, InputError, optional, require_count
 from graphrec.models import Model
@@ -70,7 +70,8 @@ def tune(
     graph, task = checked(graph), task or base.tasks[0]
     metric = "rmse" if task == "rating" else "ndcg@10"
     if valid is None:
-        parts = hold_out(graph, task, like_threshold(graph, options.get("min_rating")), seed)
+        threshold = like_threshold(graph, options.get("min_rating"), asks=task == "ranking")
+        parts = hold_out(graph, task, threshold, seed)
         if parts is None:
             raise InputError("there is too little data to hold any out; give valid=")
         graph, valid = parts
@@ -89,8 +90,6 @@ def tune(
         except Diverged:
             found[key] = float("inf"), candidate
             return
-        if fitted.training.interrupted:
-            raise KeyboardInterrupt
         figures = fitted.history[metric]
         found[key] = figures.min() if task == "rating" else -figures.max(), candidate
 

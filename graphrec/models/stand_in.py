@@ -74,8 +74,15 @@ def guess_users(
     stand_in: State, profiles: Profiles, states: list[Tensor], items: Tensor | None
 ) -> Tensor:
     """The profiles' states side by side: a weighted mean of what their items and friends say."""
-    own, friends = (rows.lengths[:, None] for rows in (profiles.items, profiles.friends))
     by_items = _apply(stand_in["slopes"], _features(stand_in, profiles, items))
+    return with_friends(by_items, stand_in, profiles, states)
+
+
+def with_friends(
+    by_items: Tensor, stand_in: State, profiles: Profiles, states: list[Tensor]
+) -> Tensor:
+    """States that come from the profiles' items, moved towards the mean of their friends'."""
+    own, friends = (rows.lengths[:, None] for rows in (profiles.items, profiles.friends))
     if not len(profiles.friends.columns):
         return by_items.where(own > 0, stand_in["mean"])
     by_friends = torch.cat([summed(profiles.friends, part) for part in states], 1)

@@ -1,6 +1,7 @@
 """The hot loops. They know tensors, not users or items, and choose their path by device."""
 
-import graphrec.pyg  # noqa: F401
+import graphrec.pyg
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import (
     at_targets,

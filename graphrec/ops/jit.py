@@ -1,8 +1,10 @@
 """Compiling CPU kernels."""
 
 import math
+import zlib
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -12,10 +14,17 @@ from torch import Tensor
 
 # Reordering sums lets loops vectorise. Infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# The files whose compiled helpers are called from other files.
+SHARED_FILES = [
+    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lanes", "random", "rows")
+]
+_SHARED_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in SHARED_FILES))
 
 
 def kernel(function: Callable[..., Any], inline: str = "never") -> Any:
     """Compile ``function`` on first use, and keep the result on disk where that is possible."""
+    # numba's cache watches only a kernel's own file, but it goes by the kernel's name.
+    function.__qualname__ += f"_{_SHARED_VERSION:08x}"
     compiler = partial(
         numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", inline=inline
     )

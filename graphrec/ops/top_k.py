@@ -1,7 +1,8 @@
 """The best columns of a score matrix that is never held whole."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cached_property
+from threading import Lock
 
 import numpy as np
 import torch
@@ -76,14 +77,35 @@ def top_k_dot(
         search(0, 1)
         return best.result()
     # NumPy's product is the faster one on AMD. Each thread multiplies and scans its own tiles.
-    with _blas().limit(limits=1, user_api="blas"):
+    with _SERIAL_BLAS:
         spread(search, -(-len(left) // height), cost=height * len(right))
     return best.result()
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+class _SerialBlas:
+    """The limit is the whole process's: the first thread in sets it, and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+
+    @cached_property
+    def libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = self.libraries.limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+_SERIAL_BLAS = _SerialBlas()
 
 
 class _Best:

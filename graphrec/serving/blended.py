@@ -77,6 +77,10 @@ class BlendedScorer(Scorer):
         ]
         return torch.stack(scores).sum(0)
 
+    def event_times(self) -> Tensor | None:
+        times = (member.scorer.event_times() for member in self.members)
+        return next((each for each in times if each is not None), None)
+
     def factors(self) -> tuple[Tensor, Tensor] | None:
         return self._factors if self.joins else None
 

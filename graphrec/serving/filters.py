@@ -1,25 +1,17 @@
 """Allow and deny lists."""
 
-import logging
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
 from graphrec.data import Ids
-from graphrec.data.ids import id_array
-from graphrec.data.roles import ITEM_LIST, PAIRS, read_roles
-from graphrec.errors import InputError
 from graphrec.ops import Rows
 from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.item_lists import read_item_list
 from graphrec.serving.scorer import Lists, Scorer
-
-_log = logging.getLogger(__name__)
 
 
 class _PerUser(NamedTuple):
@@ -40,10 +32,12 @@ class Filters:
     denied: _PerUser | None = None
 
     @classmethod
-    def of(cls, allow: Any, deny: Any, catalogue: Catalogue, items: int) -> "Filters":
-        """For a model that knows the first ``items`` of the catalogue."""
+    def of(
+        cls, allow: Any, deny: Any, catalogue: Catalogue, items: int, asked: np.ndarray
+    ) -> "Filters":
+        """For the users ``asked``, under a model that knows the catalogue's first ``items``."""
         allowed, denied = (
-            None if given is None else _read(given, name, catalogue.items, items)
+            None if given is None else _read(given, name, catalogue, items, asked)
             for name, given in (("allow", allow), ("deny", deny))
         )
         among = allowed if isinstance(allowed, Tensor) else None
@@ -69,30 +63,11 @@ class Filters:
         return scorer.rank(users, candidates, k)
 
 
-def _read(given: Any, name: str, ids: Ids, known: int) -> Tensor | _PerUser:
-    """Ids, a mapping from users to ids, or a table of items or of users and items."""
-    users = None
-    if isinstance(given, pd.Series) and given.map(pd.api.types.is_list_like).any():
-        given = given.to_dict()
-    if isinstance(given, Mapping):
-        lists = [id_array(each) for each in given.values()]
-        users = id_array(list(given)).repeat([len(each) for each in lists])
-        raw = np.concatenate([each.astype(object) for each in lists] or [users])
-    elif isinstance(given, pd.DataFrame | os.PathLike):
-        table, at = read_roles(given, ITEM_LIST)
-        if "user" in at or (table.header is None and table.width > 1):
-            table, at = read_roles(given, PAIRS)
-            users = table.ids(at["user"], "user").raw()
-        raw = table.ids(at["item"], "item").raw()
-    else:
-        raw = id_array(given)
-    item = ids.find(raw)
-    if isinstance(given, str) and item[0] < 0 and os.path.isfile(given):  # noqa: PTH113
-        raise InputError(f"{name}={given!r} would be one item's id; give a file as a pathlib.Path")
-    if len(unknown := raw[item.numpy() < 0]):
-        if pd.api.types.is_list_like(unknown[0]):
-            raise InputError(f"{name} must be ids, a mapping from users to ids, or a table")
-        _log.warning("%s has %d unknown item(s), such as '%s'", name, len(unknown), unknown[0])
+def _read(
+    given: Any, name: str, catalogue: Catalogue, known: int, asked: np.ndarray
+) -> Tensor | _PerUser:
+    raw, users = read_item_list(given, name, catalogue.users, catalogue.items, asked)
+    item = catalogue.items.find(raw)
     is_known = (item >= 0) & (item < known)
     if users is None:
         return item[is_known].unique()

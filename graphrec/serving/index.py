@@ -1,6 +1,9 @@
 """Approximate top lists from a faiss index."""
 
+import subprocess
+import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import torch
@@ -32,6 +35,11 @@ class Index:
     def of(cls, scorer: Scorer, seen: Rows, recall: float) -> "Index":
         """Searches as few cells as give 500 other users that ``recall``."""
         faiss = optional("faiss", "ann")
+        if sys.platform == "darwin" and not _shares_openmp():
+            raise InputError(
+                "these builds of faiss and torch each bring their own OpenMP, and together they "
+                "crash on macOS; install both from conda-forge, or do without the index"
+            )
         if not 0 < recall <= 1:
             raise InputError(f"recall must be above 0 and at most 1, not {recall!r}")
         if not (factors := scorer.factors()):
@@ -69,3 +77,13 @@ class Index:
             marks = exclude and exclude.select(again)
             scores[again], items[again] = self.scorer.top(users[again], k, marks)
         return scores, items
+
+
+@cache
+def _shares_openmp() -> bool:
+    """Asked of another process, because with two runtimes the question itself may abort."""
+    probe = (
+        "import faiss, threadpoolctl, torch; "
+        "exit(sum(x['user_api'] == 'openmp' for x in threadpoolctl.threadpool_info()) > 1)"
+    )
+    return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode

@@ -16,7 +16,7 @@ from torch import Tensor
 from graphrec.atomic import replacing
 from graphrec.data import Ids, Sizes, Task
 from graphrec.errors import InputError
-from graphrec.models import Fallback, Profiles, State
+from graphrec.models import IALS, Fallback, Profiles, State
 from graphrec.models.knowledge.facts import ItemFacts
 from graphrec.models.registry import find_model, name_of
 from graphrec.ops import Rows
@@ -25,6 +25,7 @@ from graphrec.serving.catalogue import Catalogue
 from graphrec.serving.evidence import Evidence
 from graphrec.serving.record import Training
 from graphrec.serving.scorer import Scorer
+from graphrec.torch_state import seeded
 from graphrec.version import __version__
 
 FORMAT_VERSION = 1
@@ -161,10 +162,12 @@ def _restore(description: _Description, tensors: State, device: torch.device) ->
 
     def restored(described: _Model, prefix: str = "") -> Scorer:
         model = find_model(described.model, may_import=False)(**described.settings)
-        with torch.random.fork_rng([]):
+        with seeded(torch.device("cpu"), 0):
             model.allocate(described.sizes, description.task)
         model.load_state_dict(group(f"{prefix}weights"), assign=True)
         state, stand_in = (group(prefix + name, device) for name in ("state", "stand_in"))
+        if isinstance(model, IALS) and "gram" not in stand_in:  # saved with a regression instead
+            stand_in = model.fold_in_terms(state["item"], _fans(tensors, prefix).to(device))
         fallback = Fallback(**group(f"{prefix}fallback"))
         return Scorer(model.to(device).eval(), state, fallback, description.bounds, stand_in)
 
@@ -191,6 +194,12 @@ def _restore(description: _Description, tensors: State, device: torch.device) ->
         Evidence(profiles, facts, edges["links"], entities, relations),
         description.training,
     )
+
+
+def _fans(tensors: State, prefix: str) -> Tensor:
+    """The number of likes of each item of a model, or of a member of a blend."""
+    items = tensors["learnt/columns"].long()
+    return (tensors[f"{prefix}indices/items"][items] if prefix else items).bincount()
 
 
 def _checksum(description: str, tensors: State) -> int:

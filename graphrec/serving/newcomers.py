@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from graphrec.data.ids import id_array
 from graphrec.errors import InputError
 from graphrec.models import Profiles
 from graphrec.ops import Rows
 from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.record import Training
 from graphrec.serving.scorer import Scorer
+from graphrec.tables.ids import id_array
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def profile_of(
     friends: Any,
     scorer: Scorer,
     catalogue: Catalogue,
-    min_rating: float | None,
+    training: Training,
 ) -> tuple[Profiles, Rows]:
     """The edges that the model can read, and all that the newcomer has seen."""
     if isinstance(items, Mapping) and ratings is None:
@@ -47,9 +48,10 @@ def profile_of(
     latest = {each: at for at, each in enumerate(item.tolist()) if is_known[at]}
     kept = np.array(sorted(latest.values()), int)
     if scorer.bounds is not None:
+        kept = kept[rating[kept] != 0] if training.zero_is_unrated else kept
         rating = np.nan_to_num(rating, nan=scorer.bounds[1])  # an item with no rating is loved
     else:
-        kept = kept if min_rating is None else kept[~(rating[kept] < min_rating)]
+        kept = kept[~(rating[kept] < training.like_threshold(rating))]
         rating = np.ones_like(rating)
     friends = _row(np.unique(friend[is_friend]))
     return Profiles(_row(item[kept]), torch.from_numpy(rating[kept]), friends), _row(

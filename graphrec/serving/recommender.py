@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,6 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import Ids, Task
-from graphrec.data.ids import distinct, id_array
-from graphrec.data.roles import PAIRS, Columns, read_roles
-from graphrec.data.table import Source
-from graphrec.data.times import Moment, to_moment
 from graphrec.errors import InputError, require_count
 from graphrec.models import Model
 from graphrec.ops.device import usable_device
@@ -33,6 +29,12 @@ from graphrec.serving.newcomers import profile_of
 from graphrec.serving.record import Choice, Training
 from graphrec.serving.scorer import Lists, Scorer
 from graphrec.serving.similarity import most_alike
+from graphrec.tables import Columns, Source, read_table
+from graphrec.tables.ids import distinct, id_array
+from graphrec.tables.layouts import PAIRS
+from graphrec.tables.sources import is_table
+from graphrec.tables.times import Moment, spelled, to_moment
+from graphrec.torch_state import usual_defaults
 
 _USERS_AT_ONCE = 12_288
 
@@ -73,6 +75,7 @@ class Recommender:
         users, items, *_ = self.model.sizes
         return f"Recommender({self.model!r}, task={self.task!r}, users={users}, items={items})"
 
+    @usual_defaults()
     def predict(
         self, pairs: Source | Iterable[tuple[Any, Any]], *, columns: Columns | None = None
     ) -> pd.DataFrame:
@@ -81,14 +84,18 @@ class Recommender:
         ``pairs`` is a DataFrame, a path or a list of ``(user, item)``. A predicted rating is
         clipped to the range of the training ratings.
         """
-        if not isinstance(pairs, pd.DataFrame | str | os.PathLike):
-            pairs = pd.DataFrame(list(pairs) or {"user": [], "item": []}, dtype=object)
-        table, at = read_roles(pairs, PAIRS, columns)
-        user_ids, item_ids = table.ids(at["user"], "user"), table.ids(at["item"], "item")
+        if not (isinstance(pairs, str) or is_table(pairs)):
+            pairs = pd.DataFrame(
+                list(cast(Iterable, pairs)) or {"user": [], "item": []}, dtype=object
+            )
+        table = read_table(pairs, PAIRS, columns)
+        user_ids, item_ids = table.ids("user"), table.ids("item")
         users, items = (
-            user_ids.indices(self.catalogue.users),
-            item_ids.indices(self.catalogue.items),
+            self.catalogue.users.find_rows(user_ids),
+            self.catalogue.items.find_rows(item_ids),
         )
+        if table.is_text:
+            table.report()
         is_known = self.scorer.knows_users(users) & self.scorer.knows_items(items)
         result = {
             "user": user_ids.raw(),
@@ -137,24 +144,27 @@ class Recommender:
     ) -> Iterator[pd.DataFrame]:
         """What :meth:`recommend` returns, some thousands of users at a time."""
         require_count("k", k)
-        if at is not None and not self.model.needs_time:
-            raise InputError(f"at= needs a model over time, such as DriftLSTM, not {self.model!r}")
-        scorer = self.scorer if at is None else self.scorer.advanced(moment=to_moment(at))
-        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items)
-        index = self.index if allow is None and deny is None and at is None else None
         raw, indices = self._choose_users(users)
+        with usual_defaults():
+            scorer = self.scorer if at is None else self._at(at)
+            filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items, raw)
+        index = self.index if allow is None and deny is None and at is None else None
         step = max(
             1, min(_USERS_AT_ONCE, _USERS_AT_ONCE * 200 // min(k, len(self.catalogue.items)))
         )
         starts = range(0, max(1, len(raw)), step)
         for start in progress(starts, "recommending") if len(starts) > 1 else starts:
             named, part = raw[start : start + step], indices[start : start + step]
-            seen = self.catalogue.seen_by(part) if exclude_seen else None
-            lists = index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
+            with usual_defaults():
+                seen = self.catalogue.seen_by(part) if exclude_seen else None
+                lists = (
+                    index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
+                )
             row, columns = _columns(lists, "item", self.catalogue.items)
             fallback = ~scorer.knows_users(part).numpy()[row]
             yield pd.DataFrame({"user": named[row], **columns, "fallback": fallback}, copy=False)
 
+    @usual_defaults()
     def recommend_for(
         self,
         items: Any = None,
@@ -179,11 +189,11 @@ class Recommender:
             allow, deny: Item ids, as in :meth:`recommend`.
         """
         require_count("k", k)
-        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items)
+        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items, id_array([]))
         if filters.allowed or filters.denied:
             raise InputError("a newcomer has no id, so allow and deny must be plain lists of items")
         profile, seen = profile_of(
-            items, ratings, friends, self.scorer, self.catalogue, self.training.min_rating
+            items, ratings, friends, self.scorer, self.catalogue, self.training
         )
         is_blank = not (len(profile.items.columns) or len(profile.friends.columns))
         scorer = self.scorer if is_blank else self.scorer.visited_by(profile)
@@ -192,6 +202,7 @@ class Recommender:
         row, columns = _columns(lists, "item", self.catalogue.items)
         return pd.DataFrame({**columns, "fallback": np.full(len(row), is_blank)}, copy=False)
 
+    @usual_defaults()
     def explain(self, user: Any, item: Any, k: int = 10) -> Explanation:
         """The ``k`` past items, friends and facts that move a pair's score most."""
         require_count("k", k)
@@ -216,6 +227,7 @@ class Recommender:
         """``user``, ``similar``, ``rank`` and ``score``, which is a cosine."""
         return self._similar("user", self.catalogue.users, users, k)
 
+    @usual_defaults()
     def embeddings(self, kind: Literal["user", "item"] = "item") -> pd.DataFrame:
         """A vector for each user or item, indexed by raw id.
 
@@ -230,6 +242,7 @@ class Recommender:
         raw = (self.catalogue.items if kind == "item" else self.catalogue.users).raw[: len(vectors)]
         return pd.DataFrame(vectors.float().cpu().numpy(), pd.Index(raw, name=kind), copy=True)
 
+    @usual_defaults()
     def indexed(self, recall: float = 0.95) -> "Recommender":
         """The same, with a faiss index behind :meth:`recommend`. See ``.index.recall``.
 
@@ -252,6 +265,7 @@ class Recommender:
             contents = Contents(self.scorer, self.catalogue, self.evidence, self.training)
             model_file.write(path, contents)
 
+    @usual_defaults()
     def _similar(self, kind: str, ids: Ids, asked: Any, k: int) -> pd.DataFrame:
         require_count("k", k)
         raw = distinct(id_array(asked))
@@ -262,6 +276,16 @@ class Recommender:
         lists = most_alike(self.scorer, self.evidence.profiles, kind, nodes, k)
         row, columns = _columns(lists, "similar", ids)
         return pd.DataFrame({kind: raw[row], **columns}, copy=False)
+
+    def _at(self, at: Moment) -> Scorer:
+        if (times := self.scorer.event_times()) is None:
+            raise InputError(f"at= needs a model over time, such as DriftLSTM, not {self.model!r}")
+        if (moment := to_moment(at, near=int(times[len(times) // 2]))) <= times[0]:
+            raise InputError(
+                f"at={at!r} is {spelled(moment)}, and no event comes before it: the first is at "
+                f"{spelled(int(times[0]))}"
+            )
+        return self.scorer.advanced(moment=moment)
 
     def _choose_users(self, users: Any) -> tuple[np.ndarray, Tensor]:
         if users is None:
@@ -278,6 +302,7 @@ def _columns(lists: Lists, name: str, ids: Ids) -> tuple[np.ndarray, dict[str, n
     return row, {name: ids.raw[found[row, place]], "rank": place + 1, "score": scores[row, place]}
 
 
+@usual_defaults()
 def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") -> Recommender:
     """Open a file written by :meth:`Recommender.save`. It runs no code and imports no module."""
     return Recommender(*model_file.read(path, usable_device(device)))

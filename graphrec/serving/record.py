@@ -1,6 +1,9 @@
 """What a recommender remembers of its training."""
 
+import numpy as np
 import pydantic
+
+from graphrec.data.likes import usual_threshold
 
 
 class Trial(pydantic.BaseModel):
@@ -49,10 +52,28 @@ class Choice(pydantic.BaseModel):
 
 
 class Training(pydantic.BaseModel):
-    """How a model was fitted."""
+    """How a model was fitted.
+
+    Attributes:
+        min_rating: The least rating that was a like, if there were ratings.
+        zero_is_unrated: Whether rows rated 0 were left out of a rating task.
+        counts_every_row: The rule of files that did not record one: with no ``min_rating`` every
+            row is a like, whatever its weight or rating.
+    """
 
     seed: int
     min_rating: float | None
     history: list[dict[str, int | float]]
     choice: Choice | None = None
     interrupted: bool = False
+    zero_is_unrated: bool = False
+    counts_every_row: bool = True
+
+    def like_threshold(self, rating: np.ndarray) -> float:
+        """The least of some later ratings that is a like. NaN is no rating."""
+        if self.min_rating is not None:
+            return self.min_rating
+        rating = rating[~np.isnan(rating)]
+        if self.counts_every_row:
+            return 1.0 if np.isin(rating, (-1, 0, 1)).all() else float(rating.min())
+        return usual_threshold(float(rating.max(initial=0)))

@@ -60,6 +60,10 @@ class Scorer:
         variants = torch.arange(count, device=model.device)
         return model.score(state, pair[0].to(model.device), variants)[0].float().cpu()
 
+    def event_times(self) -> Tensor | None:
+        """Ascending, for a model over time."""
+        return self.state.get("event_time")
+
     def knows_users(self, users: Tensor) -> Tensor:
         return (users >= 0) & (users < len(self.fallback.by_user))
 

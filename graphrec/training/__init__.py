@@ -1,6 +1,6 @@
 """Fitting a model to a graph."""
 
 import graphrec.pyg  # noqa: F401
-from graphrec.training.fitting import fit, refit
+from graphrec.training.fitting import Interrupted, fit, refit
 
-__all__ = ["fit", "refit"]
+__all__ = ["Interrupted", "fit", "refit"]

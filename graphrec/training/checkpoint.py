@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
@@ -16,6 +17,15 @@ from graphrec.processes import agreed, is_first_process, process_count
 from graphrec.version import __version__
 
 _WORK_PER_SAVE = 20  # so that saving takes a twentieth of the time at most
+_DAMAGE = (
+    BadZipFile,
+    pickle.UnpicklingError,
+    RuntimeError,
+    EOFError,
+    OSError,
+    LookupError,
+    ValueError,
+)
 
 
 class Checkpoint:
@@ -35,14 +45,21 @@ class Checkpoint:
         saved = None
         if is_first_process() and self.path.exists():
             try:
+                with ZipFile(self.path) as archive:  # torch writes checksums, and reads past them
+                    if archive.testzip() is not None:
+                        raise BadZipFile
                 saved = torch.load(self.path, map_location="cpu", weights_only=True)
-            except (RuntimeError, pickle.UnpicklingError, EOFError, OSError, LookupError):
+            except _DAMAGE:
                 raise InputError(f"the checkpoint {self.path} is damaged; delete it") from None
         return agreed(saved)
 
     def save(self, progress: Callable[[], dict[str, Any]], *, is_last: bool) -> None:
         if is_first_process() and (is_last or perf_counter() >= self.due):
             began = perf_counter()
-            with replacing(self.path) as scratch, scratch.open("wb") as file:
-                torch.save(progress(), file)
+            try:
+                with replacing(self.path) as scratch, scratch.open("wb") as file:
+                    torch.save(progress(), file)
+            except (RuntimeError, OSError) as error:  # torch hides a full disk behind its own error
+                cause = error.__context__ if isinstance(error.__context__, OSError) else error
+                raise OSError(f"cannot write the checkpoint {self.path}: {cause}") from None
             self.due = began + _WORK_PER_SAVE * (perf_counter() - began)

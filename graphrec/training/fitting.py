@@ -9,7 +9,14 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, RELATES, TRUSTS, Ids, Task, edges, split
-from graphrec.data.events import like_threshold, merge_repeats, select_likes
+from graphrec.data.events import merge_repeats
+from graphrec.data.likes import (
+    describe_likes,
+    like_threshold,
+    select_likes,
+    without_zeros,
+    zero_is_unrated,
+)
 from graphrec.data.schema import SIDE_TABLES, checked
 from graphrec.data.timeline import Timeline
 from graphrec.errors import InputError, require_count
@@ -21,6 +28,8 @@ from graphrec.processes import join
 from graphrec.serving import Catalogue, Recommender
 from graphrec.serving.evidence import Evidence
 from graphrec.serving.record import Training
+from graphrec.tables.times import spelled
+from graphrec.torch_state import usual_defaults
 from graphrec.training.auto import Plan
 from graphrec.training.epochs import Precision
 from graphrec.training.loop import Run
@@ -29,6 +38,19 @@ from graphrec.training.session import Session
 _log = logging.getLogger(__name__)
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during :func:`fit`.
+
+    Attributes:
+        recommender: The best model so far, with ``training.interrupted`` set.
+    """
+
+    def __init__(self, recommender: Recommender) -> None:
+        super().__init__()
+        self.recommender = recommender
+
+
+@usual_defaults()
 def fit(
     model: Model | str,
     graph: HeteroData,
@@ -44,7 +66,7 @@ def fit(
 ) -> Recommender:
     """Train a copy of ``model`` on ``graph``. The trained one is ``recommender.model``.
 
-    After Ctrl-C it returns the best model so far, with ``recommender.training.interrupted`` set.
+    Ctrl-C raises :class:`Interrupted`, a ``KeyboardInterrupt`` that holds the best model so far.
 
     Args:
         model: A model, or its name. ``"auto"`` tries those that suit the graph, and takes the best
@@ -54,6 +76,8 @@ def fit(
             gets a tenth of ``graph``, and is then trained again on every row.
         task: ``"rating"`` or ``"ranking"``. By default the model's own, and ranking if it has both.
         min_rating: For ranking, the least rating that is a like. Lower ones still count as seen.
+            By default half the largest rating on a scale that ends at 10 or below, and otherwise
+            anything above 0.
         epochs: With ``valid``, the most epochs. Without it, exactly this many. ``"set"`` takes the
             model's own setting in that way. For ``"auto"``, and a blend that has anything to
             choose, it is always the most.
@@ -82,8 +106,14 @@ def fit(
         if model.needs_time and "time" not in valid[RATES]:
             raise InputError("the validation data needs times too, since it becomes the past")
 
-    min_rating, place = like_threshold(graph, min_rating), join(usable_device(device))
-    session, interrupted = Session(task, min_rating, int(seed), place, precision, checkpoint), False
+    skips_zeros = task == "rating" and zero_is_unrated(graph, min_rating)
+    seen = graph, valid
+    if skips_zeros:
+        graph, valid = without_zeros(graph), None if valid is None else without_zeros(valid)
+    min_rating = like_threshold(graph, min_rating, asks=task == "ranking")
+    place, interrupted = join(usable_device(device)), False
+    session = Session(task, min_rating, int(seed), place, precision, checkpoint)
+    _report(model, graph, task, min_rating, skips_zeros)
     try:
         if valid is None:
             run = _learn_every_row(session, model, graph, stops=epochs is None)
@@ -93,7 +123,6 @@ def fit(
         if session.best is None:
             raise
         run, interrupted = session.best, True
-        _log.warning("interrupted; keeping the best so far, %r", run.scorer.model)
     choice = plan.report(run.choice, run.scorer.model) if plan else run.choice
     training = Training(
         seed=seed,
@@ -101,8 +130,13 @@ def fit(
         history=run.history,
         choice=choice,
         interrupted=interrupted,
+        zero_is_unrated=skips_zeros,
+        counts_every_row=False,
     )
-    return _recommender(run, graph, valid, training)
+    recommender = _recommender(run, *seen, training)
+    if interrupted:
+        raise Interrupted(recommender)
+    return recommender
 
 
 def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recommender:
@@ -116,8 +150,35 @@ def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recomm
             raise InputError(f"the model learnt from a {table} table, and the new graph has none")
     if "rating" in graph[RATES]:
         same["min_rating"] = training.min_rating
+        if recommender.task == "rating" and training.min_rating and not training.zero_is_unrated:
+            zero_is_unrated(graph, options.get("min_rating"))  # new data may put that in doubt
     fitted = fit(recommender.model, graph, **same | options)
     return replace(fitted, training=fitted.training.model_copy(update={"choice": training.choice}))
+
+
+def _report(
+    model: Model, graph: HeteroData, task: Task, min_rating: float | None, skips_zeros: bool
+) -> None:
+    """Say in one line what is learnt from."""
+    rows = graph[RATES].num_edges
+    if task == "rating":
+        said = f"predicting ratings from {rows:,} rows" + ", without those rated 0" * skips_zeros
+    elif not (likes := select_likes(graph, min_rating)[RATES].edge_index.shape[1]):
+        raise InputError(
+            f"no row is a like, which is {describe_likes(min_rating)}; is min_rating too high?"
+        )
+    else:
+        said = f"ranking from {likes:,} likes in {rows:,} rows"
+        if min_rating is not None or likes < rows:
+            said += f"; a like is {describe_likes(min_rating)}"
+    _log.info("%s", said)
+    if model.needs_time and (timeline := Timeline.of(graph)).end <= timeline.time[-1]:
+        _log.warning(
+            "%d event(s) lie long after the rest, up to %s; recency is measured from %s",
+            (timeline.time >= timeline.end).sum(),
+            spelled(int(timeline.time[-1])),
+            spelled(timeline.end - 1),
+        )
 
 
 def _learn_every_row(session: Session, model: Model, graph: HeteroData, stops: bool) -> Run:

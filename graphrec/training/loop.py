@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils._pytree import tree_map_only
 from torch_geometric.data import HeteroData
@@ -19,6 +18,7 @@ from graphrec.processes import agreed, process_number
 from graphrec.progress import progress
 from graphrec.serving import Scorer
 from graphrec.serving.record import Choice
+from graphrec.torch_state import mixed_seed, seeded
 from graphrec.training.checkpoint import Checkpoint
 from graphrec.training.epochs import Descent, Precision, Record, Sweeps
 from graphrec.training.problem import Problem
@@ -35,7 +35,7 @@ class Run:
     choice: Choice | None = None
 
 
-class Interrupted(KeyboardInterrupt):
+class Stopped(KeyboardInterrupt):
     """Ctrl-C, with the best that the run had reached."""
 
     def __init__(self, run: Run) -> None:
@@ -66,15 +66,14 @@ def train(
     model, graph, sizes = template.with_settings(), copy(problem.graph), Sizes.of(problem.graph)
     needed = model.bytes_needed(sizes, graph[RATES].num_edges)
     require_memory(needed, f"training {model!r}", "use a smaller model or less data", device)
-    # Models draw from torch's global generator, whose state the caller gets back untouched.
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        _seed_torch(device, seed)
-        for transform in model.transforms():
-            graph = transform(graph)
-        model.allocate(sizes, problem.task)
-        model, graph = model.to(device), graph.to(device)
-        with torch.no_grad():
-            model.prepare(graph)
+    with torch.enable_grad():
+        with seeded(device, seed):
+            for transform in model.transforms():
+                graph = transform(graph)
+            model.allocate(sizes, problem.task)
+            model, graph = model.to(device), graph.to(device)
+            with torch.no_grad():
+                model.prepare(graph)
         epoch: Sweeps | Descent = Sweeps(model, graph)
         if isinstance(model, GradientModel) and model.descends:
             epoch = Descent(model, graph, precision)
@@ -84,21 +83,12 @@ def train(
         except KeyboardInterrupt:
             if not (state.history or isinstance(epoch, Descent)):
                 raise
-            raise Interrupted(
-                _finish(model, graph, replace(problem, validation=None), state)
-            ) from None
+            with seeded(device, seed, 0, 1):
+                run = _finish(model, graph, replace(problem, validation=None), state)
+            raise Stopped(run) from None
         del epoch  # and with it the optimizer's memory
-        return _finish(model, graph, problem, state)
-
-
-def _seed_torch(device: torch.device, *entropy: int) -> None:
-    torch.default_generator.manual_seed(_seed(*entropy))
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index or 0].manual_seed(_seed(*entropy))
-
-
-def _seed(*entropy: int) -> int:
-    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        with seeded(device, seed, 0, 1):
+            return _finish(model, graph, problem, state)
 
 
 def _resumed(model: Model, epoch: Sweeps | Descent, checkpoint: Checkpoint | None) -> _Progress:
@@ -129,17 +119,19 @@ def _run_epochs(
             if state.is_over(model):
                 break
             # An epoch's draws depend on its number alone, so a resumed run repeats them.
-            _seed_torch(device, seed, number, 2 + own)
-            rng = torch.Generator(device).manual_seed(_seed(seed, number, 1))
-            model.train()
-            began = perf_counter()
-            record = {"epoch": number, **epoch(rng), "seconds": perf_counter() - began}
-            if validation is not None and model.patience is not None:
-                figure = agreed(validation(problem.scorer(model, epoch.graph)))
-                record[validation.metric] = figure
-                if validation.merit(figure) > state.merit:
-                    state.best_weights = {name: w.clone() for name, w in model.state_dict().items()}
-                    state.merit, state.best_epoch = validation.merit(figure), number
+            rng = torch.Generator(device).manual_seed(mixed_seed(seed, number, 1))
+            with seeded(device, seed, number, 2 + own):
+                model.train()
+                began = perf_counter()
+                record = {"epoch": number, **epoch(rng), "seconds": perf_counter() - began}
+                if validation is not None and model.patience is not None:
+                    record[validation.metric] = agreed(
+                        validation(problem.scorer(model, epoch.graph))
+                    )
+            figure = record.get(validation.metric) if validation else None
+            if validation and figure is not None and validation.merit(figure) > state.merit:
+                state.best_weights = {name: w.clone() for name, w in model.state_dict().items()}
+                state.merit, state.best_epoch = validation.merit(figure), number
             state.history.append(record)
             if checkpoint:
                 checkpoint.save(whole, is_last=state.is_over(model))

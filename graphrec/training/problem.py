@@ -7,7 +7,8 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Task
-from graphrec.data.events import merge_repeats, restrict, select_likes
+from graphrec.data.events import merge_repeats, restrict
+from graphrec.data.likes import select_likes
 from graphrec.errors import InputError
 from graphrec.evaluation.ranking import RankingProtocol
 from graphrec.evaluation.rating import RatingProtocol

@@ -15,7 +15,7 @@ from graphrec.models.registry import name_of
 from graphrec.training.blending import blend
 from graphrec.training.checkpoint import Checkpoint
 from graphrec.training.epochs import Precision
-from graphrec.training.loop import Interrupted, Run, train
+from graphrec.training.loop import Run, Stopped, train
 from graphrec.training.problem import Problem
 
 _log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class Session:
             )
         try:
             run = train(model, problem, self.seed, self.device, self.precision, checkpoint)
-        except Interrupted as interrupted:
+        except Stopped as interrupted:
             self._keep(interrupted.run)
             raise
         return self._keep(run)

@@ -7,7 +7,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from graphrec.data import RATES
-from graphrec.data.events import group_by_pair, like_threshold, select_events, select_likes
+from graphrec.data.events import group_by_pair, select_events
+from graphrec.data.likes import like_threshold, select_likes
 from graphrec.errors import require_count
 
 

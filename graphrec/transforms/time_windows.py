@@ -7,8 +7,8 @@ from torch_geometric.transforms import BaseTransform
 
 from graphrec.data import ITEM_WINDOW, USER_WINDOW
 from graphrec.data.timeline import Timeline
-from graphrec.data.times import Moment, to_moment
 from graphrec.errors import require_count
+from graphrec.tables.times import Moment, to_moment
 
 
 @dataclass
@@ -35,7 +35,7 @@ class TimeWindows(BaseTransform):
 
     def forward(self, graph: HeteroData) -> HeteroData:
         timeline = Timeline.of(graph)
-        moment = timeline.end if self.at is None else to_moment(self.at)
+        moment = timeline.end if self.at is None else to_moment(self.at, timeline.end)
         for edge_type in USER_WINDOW, ITEM_WINDOW:
             edge_index, step, rating = self.window(timeline, moment, edge_type[2])
             graph[edge_type].update({"edge_index": edge_index, "step": step, "rating": rating})

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,9 @@ def test_ids_stay_text_in_a_spreadsheet_and_read_back(run):
         ("train train.csv --out m --columns rating=9", "no rating=9"),
         ("train train.csv --out m --model socialmf", "needs a trust table"),
         ("recommend train.csv", "not a graphrec model"),
+        ("recommend m --out lists.xlsx", "name it .csv"),
+        ("train train.csv --out m --encoding other.csv=latin-1", "does not read"),
+        ("train train.csv --out m --encoding klingon", "no text encoding"),
         ("recommend m -k 0", "-k"),
         ("serve", "No such command"),
     ],
@@ -145,3 +149,37 @@ def test_compare_and_tune(run):
     assert table.equals(pd.read_csv("results/table.csv", keep_default_na=False))
     trials = run("tune train.csv --model ials --trials 4 --out m")
     assert len(trials) == 4 and graphrec.load("m").model.factors == trials.factors[0]
+
+
+@pytest.mark.parametrize("name", ["lists.parquet", "lists.tsv", "lists.csv.gz"])
+def test_a_result_file_is_what_its_name_says(run, name):
+    run("train train.csv --model itempop --out m")
+    run(f"recommend m --out {name}")
+    found = (
+        pd.read_parquet(name) if "parquet" in name else pd.read_csv(name, sep=None, engine="python")
+    )
+    pd.testing.assert_frame_equal(found, graphrec.load("m").recommend(), check_dtype=False)
+
+
+def test_reading_options_reach_their_files_and_are_reported(capfd):
+    Path("likes.txt").write_text("user!item!date\nana!thé!01/02/2024\n", "utf-16")
+    Path("items.csv").write_text("item,kind\nthé,drink\n", "utf-8")
+    options = "--encoding likes.txt=utf-16 --separator likes.txt=! --time-format %d/%m/%Y"
+    main(f"train likes.txt --items items.csv --model itempop --out m {options}".split())
+    assert "time = date ('01/02/2024' as 2024-02-01)" in capfd.readouterr().err
+    assert graphrec.load("m").recommend("new").item.tolist() == ["thé"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_line_and_status_2(run, monkeypatch, capfd):
+    run("train train.csv --model itempop --out m")
+    with Path("/dev/full").open("wb") as full:
+        command = [sys.executable, "-m", "graphrec", "recommend", "m", "--user", "user1"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "graphrec: [Errno 28] No space left on device\n")
+    monkeypatch.setattr(
+        "graphrec.training.checkpoint.replacing", lambda _: nullcontext(Path("/dev/full"))
+    )
+    with pytest.raises(SystemExit, match="2"):
+        main(["train", "train.csv", "--model", "lightgcn", "--out", "m", "--checkpoint", "saved"])
+    assert "No space left" in capfd.readouterr().err.splitlines()[-1]

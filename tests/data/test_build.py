@@ -1,6 +1,8 @@
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars
+import pyarrow as pa
 import pytest
 import torch
 
@@ -85,7 +87,10 @@ def test_item_metadata_becomes_entities():
     ("tables", "message"),
     [
         ({"trust": pd.DataFrame([("x", "y")])}, "shares no user"),
-        ({"trust": pd.DataFrame([("ana", "li", -1)])}, "row 0: the weight '-1' is negative"),
+        ({"trust": pd.DataFrame([("ana", "li", "no idea")])}, "row 0: the weight 'no idea'"),
+        ({"trust": pd.DataFrame([("ANA", "li")])}, "such as 'ANA' for 'ana'"),
+        ({"items": pd.DataFrame({"item": ["01", "2"], "genre": "War"})}, "such as '01' for '1'"),
+        ({"items": pd.DataFrame({"id": [1, 2], "sku": [2, 1], "a": 0})}, "id and sku could each"),
         ({"trust": [("ana", "li")]}, "must be a DataFrame or a path"),
         ({"items": pd.DataFrame({"item": [9], "genre": ["War"]})}, "shares no item"),
         ({"knowledge": pd.DataFrame([("a", "r", "b")]), "links": "same_id"}, "shares no item"),
@@ -98,6 +103,75 @@ def test_item_metadata_becomes_entities():
 def test_useless_side_tables_are_refused(tables, message):
     with pytest.raises(InputError, match=message):
         graph_of(LIKES, **tables)
+
+
+@pytest.mark.parametrize("name", ["weight", "rating", "sign", None])
+def test_distrust_is_no_tie(name):
+    trust = pd.DataFrame([("ana", "li", 4), ("li", "ana", -10), ("li", "bo", 0)])
+    trust = trust.set_axis(["source", "target", name], axis=1) if name else trust
+    assert rows_of(graph_of(LIKES, trust=trust), TRUSTS) == [("ana", "li", 4)]
+
+
+def test_an_unnamed_column_that_could_hold_distrust_is_refused():
+    trust = pd.DataFrame({"source": ["ana", "li"], "target": ["li", "ana"], "vote": [1, -1]})
+    with pytest.raises(InputError, match="vote .* could be the trust.weight"):
+        graph_of(LIKES, trust=trust)
+    assert (
+        build_graph(pd.DataFrame(LIKES), trust=trust, columns={"trust.weight": None})[
+            TRUSTS
+        ].weight.sum()
+        == 2
+    )
+
+
+@pytest.mark.parametrize("friends", [["li, bo", "None"], [["li", "bo"], []], ["li|bo", ""]])
+def test_a_list_of_friends_is_a_tie_to_each(friends):
+    graph = graph_of(LIKES, trust=pd.DataFrame({"user_id": ["ana", "li"], "friends": friends}))
+    assert sorted(rows_of(graph, TRUSTS)) == [("ana", "bo", 1), ("ana", "li", 1)]
+
+
+def test_a_name_with_a_comma_is_one_friend():
+    graph = graph_of([("Lee, Ana", 1), ("li", 2)], trust=pd.DataFrame([("li", "Lee, Ana")]))
+    assert rows_of(graph, TRUSTS) == [("li", "Lee, Ana", 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("kind", ["Pizza, Bars", "Bars, Cafes"], [["Bars", "Pizza"], ["Bars", "Cafes"]]),
+        ("tags", ["a,b", "c"], [["a", "b"], ["c"]]),
+        ("title", ["Birds, The", "Fly, The"], [["Birds, The"], ["Fly, The"]]),
+        ("shelf", [[["Toys", "Kites"]], [["Toys"], []]], [["Kites", "Toys"], ["Toys"]]),
+        ("has", [{"wifi": "free"}, None], [["wifi: free"], []]),
+        ("war", [1, 0], [["1"], []]),
+        ("war", [False, True], [[], ["True"]]),
+        ("maker", ["N/A", "Elm"], [[], ["Elm"]]),
+    ],
+)
+def test_what_a_cell_of_metadata_holds(name, cells, values):
+    found = triples(graph_of(LIKES, items=pd.DataFrame({"item": [1, 2], name: cells})))
+    assert found == {
+        (f"item={item}", name, f"{name}={value}")
+        for item, own in enumerate(values, 1)
+        for value in own
+    }
+
+
+@pytest.mark.parametrize("key", ["movieId", "ref"])
+def test_items_join_on_the_column_that_the_interactions_use(key):
+    items = pd.DataFrame({"id": [1, 2], "genre": ["war", "noir"], key: [2, 1]})
+    assert ("item=2", "genre", "genre=war") in triples(graph_of(LIKES, f"user {key}", items=items))
+
+
+def test_other_frames_and_matrices():
+    pairs = {"user": [0, 0, 1], "item": [5, 6, 5]}
+    matrix = np.array(list(pairs.values())).T
+    for source in pa.table(pairs), polars.DataFrame(pairs), matrix, torch.tensor(matrix):
+        assert rows_of(build_graph(source)) == [(0, 5), (0, 6), (1, 5)]
+    with pytest.raises(InputError, match="like an edge_index"):
+        build_graph(matrix.T)
+    with pytest.raises(InputError, match="too long to have kept its digits"):
+        build_graph(np.array([[2.0**60, 1]]))
 
 
 def test_a_missing_value_names_its_row():
@@ -138,7 +212,9 @@ def test_real_files(real_data, file, options, sizes):
     options = {
         name: real_data / value if "/" in value else value for name, value in options.items()
     }
-    graph = build_graph(real_data / file, **options)
+    graph = build_graph(
+        real_data / file, encoding="latin-1" if "items" in options else None, **options
+    )
     assert graph.validate(raise_on_error=True)
     assert (graph["user"].num_nodes, graph["item"].num_nodes, graph[RATES].num_edges) == sizes[:3]
     assert torch.is_tensor(graph[RATES][sizes[3]])

@@ -1,10 +1,14 @@
+import bz2
 import gzip
 import io
+import lzma
+import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from graphrec import InputError, build_graph
+from graphrec import InputError, TextFile, build_graph
 from graphrec.data import RATES
 from graphrec.data.checksum import checksum
 from tests.helpers import rows_of
@@ -127,6 +131,20 @@ def test_spellings_of_time(read, header, times):
         ("user,item,score,stars\n1,1,1,1\n", "score and stars could each be the rating"),
         ("1,caf\xe9\n".encode("latin-1"), "line 1: not UTF-8"),
         ("1,2\n".encode("utf-16-le"), "not UTF-8"),
+        (CLEAN + '3,"12,4\n4,13,5\n', "line 5: a quote opens a cell and does not close"),
+        ('user,item,note\n1,1,"good\n2,2,ok\n3,3,"bad\n', "line 2: a quote opens"),
+        ('user,item\n1,"a\n2,b"\n', "line 2: the item .* runs over lines"),
+        ('user;item\n1;"Say \\"When\\""\n', "line 2: .* backslash"),
+        ("kunde,artikel\nK1,A1\nK2,A1\n", "could be a header or the first row"),
+        ("item,user\n1\t2\n3\t4\n", "the header has 2 fields and the rows 1"),
+        ("u1\nu2,m2\nu3,m3\n", "line 1: 1 fields"),
+        ("0 5 6 7\n1 5\n2 6 7 8\n", "format='adjacency'"),
+        ("u1\tCafe\t$4\nu2\tShop\t$10\n", r"unclear \(2: '\$4'\)"),
+        ("user,item,note\n1,1,1\n1,2,5\n", "note .* could be the rating"),
+        ("user,item,a,b\n1,1,2024-01-01,2024-02-02\n", "a and b could each be the time"),
+        ("user;item;plays\n1;1;1.234\n1;2;7\n", "or such a point"),
+        ("user,item\n1,9.78019E+12\n", "has lost digits"),
+        ("{'user': 1, 'item': 2}\n", "line 1: not valid JSON"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(read, text, message):
@@ -212,12 +230,91 @@ def test_every_table_in_every_form(form, tables, tmp_path):
     assert checksum(build_graph(**paths)) == checksum(build_graph(**given))
 
 
-def test_a_long_file_reads_as_a_short_one_does(read, monkeypatch):
+def test_a_long_file_keeps_its_rows_and_line_numbers(read):
     text = "user,item,rating\n" + "".join(
-        f"{' ' * (n % 2)}ü{n % 97},{n % 89},{n % 5}\n" for n in range(40_000)
+        f"{' ' * (n % 2)}ü{n % 97},{n % 89},{n % 5}\n" for n in range(140_000)
     )
-    expected = read(text)
-    monkeypatch.setattr("graphrec.data.table._LONG_COLUMN", 0)
-    assert read(text) == expected and len(expected) == 97 * 89
-    with pytest.raises(InputError, match="line 40002: not UTF-8"):
+    assert len(read(text)) == 97 * 89
+    with pytest.raises(InputError, match="line 140002: not UTF-8"):
         read(text.encode() + b"caf\xe9,1,1\n")
+
+
+def test_archives_and_feather(read):
+    def zipped(*names):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for name in names:
+                archive.writestr(name, CLEAN)
+        return content.getvalue()
+
+    pd.DataFrame(ROWS, columns=["user", "item", "rating"]).to_feather(feather := io.BytesIO())
+    files = {
+        "t.csv.xz": lzma.compress(CLEAN.encode()),
+        "t.csv.bz2": bz2.compress(CLEAN.encode()),
+        "t.csv.zst": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+        "t.zip": zipped("in/t.csv", "__MACOSX/in/._t.csv"),
+        "t.feather": feather.getvalue(),
+    }
+    for name, content in files.items():
+        assert read(content, name) == ROWS
+        with pytest.raises(InputError, match="cannot read"):
+            read(content[:-9], name)
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(zipped("a.csv", "b.csv"), "t.zip")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "cp1252"])
+def test_an_encoding_is_stated_for_all_files_or_for_one(read, encoding, tmp_path):
+    content = "user,item\nana,café\n".encode(encoding)
+    with pytest.raises(InputError, match="encoding="):
+        read(content)
+    assert read(content, encoding=encoding) == [("ana", "café")]
+    (tmp_path / "items.csv").write_text("item,kind\ncafé,drink\n", "utf-8")
+    graph = build_graph(TextFile(tmp_path / "table.txt", encoding), items=tmp_path / "items.csv")
+    assert graph["item"].raw_id.tolist() == ["café"]
+
+
+def test_quotes(read):
+    long = "so, " * 300_000
+    assert len(read(f'user,item,review\nu1,m1,"a\nu9,m9,""b"""\nu2,m2,"{long}"\n')) == 2
+    assert read('user\titem\na\t"Weird Al" Live\nb\t12" single\n') == [
+        ("a", '"Weird Al" Live'),
+        ("b", '12" single'),
+    ]
+    assert read('user, item\na, "Up, again" \n') == [("a", "Up, again")]
+    assert read('"1"::"a::b"\n"2"::"c"\n') == [(1, "a::b"), (2, "c")]
+
+
+def test_a_header_or_an_option_settles_the_separator(read):
+    rows = "u1,shop::a\nu2,shop::b\n"
+    expected = [("u1", "shop::a"), ("u2", "shop::b")]
+    assert read("user,item\n" + rows) == read(rows, separator=",") == expected
+    with pytest.raises(
+        InputError, match="could be cut at '::' into .* or at ',' into .*separator="
+    ):
+        read(rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "rows"),
+    [
+        ("product_name,customer_name\ntea,ant\n", None, [("ant", "tea")]),
+        ("kunde,artikel\nK1,A1\nK2,A1\n", {"user": "kunde"}, [("K1", "A1"), ("K2", "A1")]),
+        ("day,customer,article,price\n2024-02-01,c,a,0.05\n", None, [("c", "a", DAY)]),
+        ("user,item,released\n1,1,2001-01-01\n2,1,2001-01-01\n", None, [(1, 1), (2, 1)]),
+        ("user,item,liked\n1,1,yes\n1,2,No\n", None, [(1, 1, 1), (1, 2, 0)]),
+        ("u1,5f301200-0001,m1,3\n", {"item": 2, "weight": 3}, [("u1", "m1", 3)]),
+        ("1,2,,4\n", {"rating": 3}, [(1, 2, 4)]),
+        ("1 2 4 2024-02-01 00:01:00\n", None, [(1, 2, 4, DAY + 60)]),
+    ],
+)
+def test_roles(read, text, columns, rows):
+    assert read(text, columns=columns) == rows
+
+
+def test_one_line_says_what_was_read_as_what(read, caplog):
+    caplog.set_level("INFO")
+    read("note,userId,movie,stars,timestamp\nfine,7,Up,4,1706745600000\n")
+    assert caplog.messages[0].partition(": ")[2] == (
+        "1 row(s); user = userId ('7'), item = movie ('Up'), rating = stars ('4'), "
+        "time = timestamp ('1706745600000' as 2024-02-01); not using: note"
+    )

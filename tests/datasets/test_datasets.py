@@ -5,6 +5,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from scipy.io import savemat
 
 from graphrec import InputError, datasets
 from graphrec.data import RATES, RELATES, TRUSTS, edges
@@ -53,6 +54,19 @@ def test_a_published_split_is_downloaded_file_by_file(published, tmp_path, monke
     local = [Delicious.downloads[0]._replace(url=address + name) for name in names]
     monkeypatch.setattr(Delicious, "downloads", local)
     assert [rows_of(part) for part in Delicious(tmp_path / "data")] == [[(0, n)] for n in (2, 3, 4)]
+
+
+def test_ciao_takes_its_trust_from_the_second_archive(published, tmp_path, monkeypatch):
+    address = FilmTrust.downloads[0].url.removesuffix("set.zip")
+    contents = {"rating_with_timestamp": [[1, 2, 1, 4, 0, 10**9]], "trustnetwork": [[1, 5]]}
+    local = []
+    for download, (name, rows) in zip(datasets.Ciao.downloads, contents.items(), strict=True):
+        savemat(tmp_path / "table.mat", {name: rows})
+        with zipfile.ZipFile(tmp_path / f"{name}.zip", "w") as archive:
+            archive.write(tmp_path / "table.mat", f"ciao/{name}.mat")
+        local.append(download._replace(url=f"{address}{name}.zip"))
+    monkeypatch.setattr(datasets.Ciao, "downloads", local)
+    assert rows_of(datasets.Ciao(tmp_path / "data")[0], TRUSTS) == [(1, 5, 1)]
 
 
 def test_a_set_with_no_download_says_where_it_comes_from(tmp_path):

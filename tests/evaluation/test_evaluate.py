@@ -20,7 +20,7 @@ class Collapsed(DotProductModel):
 
 @pytest.mark.parametrize("k", [1, 5, 20])
 def test_metrics_agree_with_trec_eval(parts, k):
-    recommender = graphrec.fit("ials", parts[0])
+    recommender = graphrec.fit("ials", parts[0], min_rating=1)
     relevant, run = {}, {}
     for user, item, *_ in rows_of(parts[2]):
         relevant.setdefault(user, {})[item] = 1
@@ -115,6 +115,15 @@ def test_popularity_on_deepcfs_published_candidates(real_data, name, lost, won):
         real_data / "deepcf" / f"{name}.{part}"
         for part in ("train.rating", "test.rating", "test.negative")
     )
-    recommender = graphrec.fit("itempop", graphrec.build_graph(train))
-    found = graphrec.evaluate(recommender, graphrec.build_graph(test), candidates=candidates)
+    train, test = (graphrec.build_graph(x, columns={"rating": None}) for x in (train, test))
+    found = graphrec.evaluate(graphrec.fit("itempop", train), test, candidates=candidates)
     assert lost - 1e-4 <= found["hr@10"] < won
+
+
+def test_rows_that_were_all_trained_on_are_refused_and_most_get_a_warning(tables, parts, caplog):
+    recommender = graphrec.fit("ease", parts[0])
+    with pytest.raises(InputError, match="were seen in training"):
+        graphrec.evaluate(recommender, parts[0])
+    assert graphrec.evaluate(recommender, parts[0], exclude_seen=False)["recall@10"] > 0
+    graphrec.evaluate(recommender, tables.graph())
+    assert "were seen in training" in caplog.text

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -36,3 +37,28 @@ def test_spread_covers_each_row_once_and_passes_errors_on(threads):
     assert [row for piece in pieces for row in piece] == list(range(1000))
     with pytest.raises(ZeroDivisionError):
         spread(lambda start, stop: 1 / (1000 - stop), 1000, cost=1e6)
+
+
+def test_the_cache_watches_every_file_whose_helpers_other_kernels_call():
+    for name, module in list(sys.modules.items()):
+        for helper in vars(module).values() if name.startswith("graphrec.") else ():
+            home = getattr(helper, "__module__", name)
+            if numba.extending.is_jitted(helper) and home != name:
+                assert Path(sys.modules[home].__file__) in jit.SHARED_FILES
+
+
+def test_a_changed_helper_is_compiled_again(tmp_path):
+    package = tmp_path / "graphrec" / "ops"
+    package.mkdir(parents=True)
+    for path in jit.SHARED_FILES:
+        (package / path.name).write_text("")
+    # Only the compiler, without the half of its file that needs torch.
+    source = Path(jit.__file__).read_text().partition("def array(")[0]
+    (package / "jit.py").write_text(re.sub(".*import (torch|Tensor)\n", "", source))
+    header = "from graphrec.ops.jit import kernel\n"
+    calls = "from graphrec.ops.random import helper\nprint(kernel(lambda: helper())())"
+    (tmp_path / "script.py").write_text(header + calls)
+    (tmp_path / "graphrec" / "__init__.py").write_text("")
+    for value in 1, 22:
+        (package / "random.py").write_text(f"{header}helper = kernel(lambda: {value})")
+        assert int(subprocess.check_output([sys.executable, tmp_path / "script.py"])) == value

@@ -44,6 +44,7 @@ def test_edges_are_true_bounded_and_never_the_targets(graph, kind):
 
 
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+@pytest.mark.filterwarnings("ignore:.*use of fork")  # which is what it tests
 def test_loader_workers_give_the_same_batches_however_they_start(graph, method):
     def batches(**options):
         found = loader(graph, [-1], batch_size=100, **options)

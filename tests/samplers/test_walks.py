@@ -130,6 +130,7 @@ def test_a_seed_repeats_whatever_the_threads_and_blocks(sampler, threads):
     assert not torch.equal(sampler()(graph, seed=6), walks)
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")  # which is what it tests
 def test_sampling_in_the_parent_does_not_break_forked_loader_workers():
     graph = random_network(400, 50, 3000, 500)
     expected = VDWalk()(graph, seed=0)

@@ -51,7 +51,7 @@ def test_training_without_the_top_item_lowers_the_score_most(model, parts):
 def test_the_real_encoder_agrees_on_friends_and_facts(model, kind):
     tables = generate(240, 160, 2500, groups=4, homophily=0.5, drift=0)
     graph = tables.graph(interactions=tables.interactions.drop_duplicates(["user", "item"]))
-    recommender = graphrec.fit(model, graph, epochs=12)
+    recommender = graphrec.fit(model, graph, epochs=12, min_rating=1)
     found, trained, scores = reasons(recommender, kind), recommender.model, {}
     own = graphrec.data.events.restrict(graph, {RATES, *model.uses})
     for which in "top", "random":

@@ -1,5 +1,7 @@
 """Allow and deny lists, similar nodes, exported vectors and the index."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +105,11 @@ def test_the_index_finds_the_share_that_it_reports():
     assert recall == pytest.approx(indexed.index.recall, abs=0.03)
     for users, k in ("stranger", 5), ("user1", 5000):
         pd.testing.assert_frame_equal(indexed.recommend(users, k), exact.recommend(users, k))
+
+
+def test_on_macos_two_openmp_runtimes_are_refused(parts, monkeypatch):
+    recommender = graphrec.fit(IALS(), parts[0], epochs=1)
+    monkeypatch.setattr("graphrec.serving.index.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("graphrec.serving.index._shares_openmp", lambda: False)
+    with pytest.raises(InputError, match="each bring their own OpenMP"):
+        recommender.indexed()

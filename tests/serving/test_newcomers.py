@@ -4,6 +4,7 @@ import pytest
 import graphrec
 from graphrec import InputError
 from graphrec.datasets import generate
+from tests.helpers import rows_of
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +79,13 @@ def test_with_nothing_known_the_list_is_the_marked_fallback(ranker, caplog):
 def test_bad_ratings_are_refused(ranker, ratings):
     with pytest.raises(InputError, match="ratings must be"):
         ranker.recommend_for(["item1"], ratings)
+
+
+@pytest.mark.parametrize("name", ["IALS", "EALS"])
+def test_least_squares_folds_in_exactly(name, parts):
+    recommender = graphrec.fit(name, parts[0], epochs=40, min_rating=1)
+    for user in "user1", "user2", "user3":
+        items = [row[1] for row in rows_of(parts[0]) if row[0] == user]
+        trained = recommender.recommend(user, k=200).set_index("item").score
+        folded = recommender.recommend_for(items, k=200).set_index("item").score
+        assert (trained - folded).abs().max() < 0.02 * trained.max()

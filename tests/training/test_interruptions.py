@@ -23,7 +23,7 @@ from tests.helpers import same_weights
     ids=repr,
 )
 def test_killed_in_any_stage_it_resumes(model, moments, parts, tmp_path, killed_after):
-    fit = partial(graphrec.fit, model, parts[0])
+    fit = partial(graphrec.fit, model, parts[0], min_rating=1)
     whole = fit()
     for saves in moments:
         with killed_after(saves):
@@ -58,10 +58,23 @@ def test_a_checkpoint_is_resumed_only_by_the_same_call(parts, tmp_path):
         graphrec.fit(IALS(), parts[0], checkpoint=tmp_path)
 
 
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.99])
+def test_a_checkpoint_with_a_stretch_of_zeros_is_refused(share, parts, tmp_path):
+    fit = partial(graphrec.fit, LightGCN(), parts[0], epochs=2, checkpoint=tmp_path)
+    fit()
+    (path,) = tmp_path.iterdir()
+    with path.open("rb+") as file:
+        file.seek(int(share * path.stat().st_size))
+        file.write(bytes(1000))
+    with pytest.raises(InputError, match="is damaged; delete it"):
+        fit()
+
+
 def test_ctrl_c_keeps_the_best_epoch(parts, tmp_path, killed_after):
     fit = partial(graphrec.fit, MAGN(), parts[0], valid=parts[1])
-    with killed_after(4, KeyboardInterrupt):
-        stopped = fit(checkpoint=tmp_path)
+    with killed_after(4, KeyboardInterrupt) as raised:
+        fit(checkpoint=tmp_path)
+    stopped = raised.value.recommender
     assert stopped.training.interrupted and same_weights(stopped, fit(epochs=4))
 
 
@@ -70,8 +83,9 @@ def test_ctrl_c_keeps_the_best_epoch(parts, tmp_path, killed_after):
     [(ARMF(), 1), (ARMF(), 40), (Blend(members=(EASE(), MAGN())), 6), ("auto", 2)],
 )
 def test_ctrl_c_leaves_a_model_that_serves(model, saves, parts, tmp_path, killed_after):
-    with killed_after(saves, KeyboardInterrupt):
-        stopped = graphrec.fit(model, parts[0], checkpoint=tmp_path)
+    with killed_after(saves, KeyboardInterrupt) as raised:
+        graphrec.fit(model, parts[0], checkpoint=tmp_path)
+    stopped = raised.value.recommender
     assert stopped.training.interrupted and len(stopped.recommend("user1")) == 10
 
 

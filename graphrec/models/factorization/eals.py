@@ -1,11 +1,9 @@
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pydantic import NonNegativeFloat
 from torch import Tensor
-from torch_geometric.data import HeteroData
 
-from graphrec.models.factorization.ials import IALS
-from graphrec.ops import Adjacency
+from graphrec.models.factorization.ials import IALS, Penalties
 
 
 class EALS(IALS):
@@ -32,25 +30,7 @@ class EALS(IALS):
 
     popularity_power: NonNegativeFloat = 0.1
 
-    def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
-        missed = self.likes.rows.lengths**self.popularity_power
-        self.missed = missed * (self.mean_missed / missed.mean())
-
-    def system(self, likes: Adjacency, other: Tensor) -> dict[str, Any]:
-        ones = other.new_ones(likes.size[1])
-        if likes is self.likes:  # solving for items
-            at_entries, gram, scale = self.missed[likes.rows.owners()], other.T @ other, self.missed
-        else:
-            at_entries, gram, scale = (
-                self.missed[likes.rows.columns],
-                other.T * self.missed @ other,
-                ones,
-            )
-        assert likes.row_weight is not None
-        return {
-            "curvature": likes.row_weight - at_entries,
-            "gram": gram,
-            "gram_scale": scale,
-            "ridge": ones * (self.regularization or self.usual_ridge),
-        }
+    def penalties_for(self, fans: Tensor) -> Penalties:
+        (mean, ridge), missed = self.usual_penalties(fans), fans**self.popularity_power
+        missed = missed * (mean / missed.mean())
+        return Penalties(missed, missed, 0.0, 0.0, self.regularization or ridge)

@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -8,7 +8,22 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.models.base import DotProductModel, State
+from graphrec.models.profiles import FRIENDS_WORTH, Profiles
+from graphrec.models.stand_in import with_friends
 from graphrec.ops import Adjacency, refine_rows
+
+
+class Penalties(NamedTuple):
+    """The weights in an objective of implicit least squares, beside those of the likes."""
+
+    missed: Tensor  # of each item's squared score, over all users
+    discount: Tensor  # what a like takes back of that
+    per_like: float  # a node's ridge has these three parts
+    per_pair: float
+    constant: float
+
+    def ridge(self, likes: Any, pairs: int) -> Any:
+        return self.per_like * likes + self.per_pair * pairs + self.constant
 
 
 class IALS(DotProductModel):
@@ -49,29 +64,69 @@ class IALS(DotProductModel):
         typical = weight[weight > 0].median().nan_to_num(1.0)
         size = (self.sizes.users, self.sizes.items)
         self.likes = Adjacency(graph[RATES].edge_index, size, (1 + weight / typical).log2())
-        side = (size[0] * size[1]) ** 0.5
-        self.mean_missed = self.unobserved_weight or 1.2 * len(self.likes) ** 0.5 / side
-        self.usual_ridge = 0.8 * (len(self.likes) / side) ** 0.5
-        self.penalty = self.regularization or self.usual_ridge / (self.mean_missed * side)
+        self.penalties = self.penalties_for(self.likes.rows.lengths)
+
+    def penalties_for(self, fans: Tensor) -> Penalties:
+        """Those of a graph whose items have so many likes."""
+        missed, ridge = self.usual_penalties(fans)
+        side = (self.sizes.users * self.sizes.items) ** 0.5
+        ridge = self.regularization or ridge / (missed * side)
+        every = torch.full_like(fans, missed, dtype=torch.float)
+        return Penalties(every, torch.zeros_like(every), ridge, ridge * missed, 0.0)
+
+    def usual_penalties(self, fans: Tensor) -> tuple[float, float]:
+        """The mean weight of an unobserved pair, and the default ridge of a node."""
+        likes, side = int(fans.sum()), (self.sizes.users * self.sizes.items) ** 0.5
+        return self.unobserved_weight or 1.2 * likes**0.5 / side, 0.8 * (likes / side) ** 0.5
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
-        for likes, own, other in (
-            (self.likes.flipped, self.user, self.item),
-            (self.likes, self.item, self.user),
+        missed, discount, *_ = penalties = self.penalties
+        by_user, by_item = self.likes.flipped, self.likes
+        for likes, own, other, items in (
+            (by_user, self.user, self.item, by_user.rows.columns),
+            (by_item, self.item, self.user, by_item.rows.owners()),
         ):
             assert likes.row_weight is not None
             own.copy_(
-                refine_rows(likes, own, other, pull=likes.row_weight, **self.system(likes, other))
+                refine_rows(
+                    likes,
+                    own,
+                    other,
+                    pull=likes.row_weight,
+                    curvature=likes.row_weight - discount[items],
+                    gram=(other.T * missed if likes is by_user else other.T) @ other,
+                    gram_scale=torch.ones_like(likes.degree) if likes is by_user else missed,
+                    ridge=penalties.ridge(likes.degree, len(other)),
+                )
             )
-
-    def system(self, likes: Adjacency, other: Tensor) -> dict[str, Any]:
-        """The left side of the equations of the nodes that ``likes`` leads to."""
-        return {
-            "curvature": likes.row_weight,
-            "gram": other.T @ other,
-            "gram_scale": torch.full_like(likes.degree, self.mean_missed),
-            "ridge": self.penalty * (likes.degree + self.mean_missed * len(other)),
-        }
 
     def encode(self, graph: HeteroData) -> State:
         return {"user": self.user, "item": self.item}
+
+    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
+        return self.fold_in_terms(state["item"], self.likes.rows.lengths)
+
+    def fold_in_terms(self, item: Tensor, fans: Tensor) -> State:
+        """The parts of a user's equations that do not depend on what the user likes."""
+        penalties = self.penalties_for(fans)
+        gram = item.T * penalties.missed @ item
+        gram.diagonal().add_(penalties.ridge(0.0, len(item)))
+        return {
+            "gram": gram,
+            "curvature": 1 - penalties.discount,
+            "ridge": item.new_tensor(penalties.per_like),
+            "mean": self.user.mean(0).to(item),
+            "worth": item.new_tensor(FRIENDS_WORTH),
+        }
+
+    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+        """The exact fold-in: each profile's least-squares solution, given the items' vectors."""
+        solutions = []
+        for liked in profiles.items.columns.split(profiles.items.lengths.tolist()):
+            item = state["item"][liked]
+            system = torch.addmm(stand_in["gram"], item.T * stand_in["curvature"][liked], item)
+            system.diagonal().add_(stand_in["ridge"] * len(liked))
+            solutions.append(torch.linalg.solve(system, item.sum(0)))
+        return state | {
+            "user": with_friends(torch.stack(solutions), stand_in, profiles, [state["user"]])
+        }

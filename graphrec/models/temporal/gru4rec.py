@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
+from graphrec.data.events import time_keys
 from graphrec.data.timeline import Timeline
 from graphrec.models.base import Share, State
 from graphrec.models.fallback import recent_counts, rescaled
@@ -64,7 +65,7 @@ class GRU4Rec(GradientModel, TemporalModel):
         self.output = nn.Linear(self.hidden, self.factors)
 
     def prepare(self, graph: HeteroData) -> None:
-        (user, item), time = graph[RATES].edge_index, graph[RATES].time
+        (user, item), time = graph[RATES].edge_index, time_keys(graph)
         order = torch.randperm(len(user), device=user.device)  # simultaneous events have no order
         order = order[time[order].argsort(stable=True)]
         order = order[user[order].argsort(stable=True)]
