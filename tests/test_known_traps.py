@@ -66,7 +66,7 @@ def test_a_comparison_learns_nothing_from_its_test_part(parts):
     train, valid, test = parts
     fitted = [
         graphrec.compare([LightGCN(wait=2), "ease"], train, valid=valid, test=each).runs.fitted
-        for each in (test, select_events(train, torch.arange(50)))
+        for each in (test, select_events(test, torch.arange(50)))
     ]
     assert fitted[0].equals(fitted[1])
 

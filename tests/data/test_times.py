@@ -107,11 +107,12 @@ def march(*more):
 
 
 @pytest.mark.parametrize("stray", ["9999-12-31", "2042-03-05", "2024-12-03", "1970-01-01"])
-@pytest.mark.parametrize("model", [RecentPop(), DriftLSTM(epochs=2)], ids=repr)
-def test_a_stray_date_leaves_recency_alone(model, stray, caplog):
-    recommender = graphrec.fit(model, march((0, "stray", stray)))
-    assert recommender.recommend("nobody", k=1).item.tolist() == ["new"]
+def test_a_stray_date_leaves_recency_alone(stray, caplog):
+    graph = march((0, "stray", stray))
+    assert graphrec.fit(RecentPop(), graph).recommend("nobody", k=1).item.tolist() == ["new"]
     assert (stray in caplog.text) == (stray > "2000")
+    bins = [graphrec.fit(DriftLSTM(), each, epochs=1).model.widths for each in (graph, march())]
+    assert torch.equal(*bins)
 
 
 def test_a_moment_to_rank_for():

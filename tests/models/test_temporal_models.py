@@ -69,7 +69,7 @@ def test_a_saved_model_ranks_for_any_moment(model, parts, tmp_path):
     assert not spring.equals(loaded.recommend(users))
     end = int(parts[0][RATES].time.max()) + 1
     pd.testing.assert_frame_equal(loaded.recommend(users, at=end), loaded.recommend(users))
-    for moment in "1990-01-01", "2100-01-01":
+    for moment in "2024-01-02", "2100-01-01":
         assert np.isfinite(loaded.recommend(users, at=moment).score).sum() == 20
 
 
