@@ -24,7 +24,8 @@ def test_a_pyg_without_the_fault_is_left_alone(monkeypatch):
 
 def test_importing_warns_of_nothing():
     subprocess.run([sys.executable, "-W", "error", "-c", "import graphrec.training"], check=True)
-    for package in Path(graphrec.__file__).parent.glob("*/__init__.py"):
-        sources = (path.read_text() for path in package.parent.rglob("*.py"))
-        if any("\nfrom torch_geometric" in source for source in sources):
-            assert "\nimport graphrec.pyg" in package.read_text(), package
+    root = Path(graphrec.__file__).parent
+    for path in root.glob("*/**/*.py"):
+        if "\nfrom torch_geometric" in path.read_text():
+            packages = [each / "__init__.py" for each in path.parents if root in each.parents]
+            assert any("\nimport graphrec.pyg" in each.read_text() for each in packages), path

@@ -3,6 +3,7 @@
 import numpy as np
 from torch import Tensor
 
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.ops.jit import array, constant, kernel
 from graphrec.ops.lanes import LANES, exp, fill, lesser, load, store, total
 

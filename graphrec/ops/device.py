@@ -1,5 +1,6 @@
 import torch
 
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.errors import InputError
 
 

@@ -1,22 +1,22 @@
 """Compiling CPU kernels."""
 
-import math
 import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numba
 import numpy as np
-import torch
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Reordering sums lets loops vectorise. Infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # The files whose compiled helpers are called from other files.
 SHARED_FILES = [
-    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lanes", "random", "rows")
+    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lanes", "lookup", "random")
 ]
 _SHARED_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in SHARED_FILES))
 
@@ -47,16 +47,6 @@ def constant(value: int) -> tuple[int, ...]:
     return (0,) * value
 
 
-def array(tensor: Tensor) -> np.ndarray:
+def array(tensor: "Tensor") -> np.ndarray:
     """A tensor as a contiguous array, without a copy where possible."""
     return tensor.detach().cpu().contiguous().numpy()
-
-
-def empty(*shape: int) -> Tensor:
-    """Room for a kernel's float32 result, aligned to a cache line.
-
-    NumPy asks the system for huge pages and torch does not. Touching small ones for the first time
-    can cost more than the kernel.
-    """
-    room = np.empty(math.prod(shape) + 16, np.float32)
-    return torch.from_numpy(room[-room.ctypes.data % 64 // 4 :][: len(room) - 16].reshape(shape))

@@ -195,6 +195,16 @@ def above(_: Any, left: Any, right: Any) -> Any:
     return types.int64(_lanes, _lanes), generate
 
 
+@intrinsic
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    """The place of an integer's lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
 def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
     def apply(_: Any, left: Any, right: Any) -> Any:
         return _lanes(_lanes, _lanes), lambda _, builder, __, pair: instruction(builder, *pair)

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import neighbour_sum
 from graphrec.ops.rows import Rows
-from graphrec.ops.top_k import top_k_dot
+from graphrec.ops.top_k_tensors import top_k_dot
 
 _CELL_SIZE = 500
 _CLUSTERING_ROUNDS = 5

@@ -4,7 +4,6 @@ A row's stream depends on the seed and the row alone, so threads do not change a
 """
 
 import numpy as np
-import torch
 
 from graphrec.ops.jit import kernel
 
@@ -13,7 +12,11 @@ _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 def resolve_seed(seed: int | None) -> int:
     """``seed``, or without one a draw from torch's generator."""
-    return int(torch.randint(2**62, ())) if seed is None else int(seed) % 2**63
+    if seed is not None:
+        return int(seed) % 2**63
+    import torch
+
+    return int(torch.randint(2**62, ()))
 
 
 @kernel

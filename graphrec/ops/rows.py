@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from graphrec.ops.jit import inlined
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.ops.sorting import sorted_distinct
 
 _PIECE = 256
@@ -125,16 +124,3 @@ def ranges(starts: Tensor, stops: Tensor, most: int | None = None) -> Rows:
 def pointers(rows: Tensor, count: int) -> Tensor:
     """Where each of ``count`` rows starts once the entries are sorted, and where the last ends."""
     return torch.cat([rows.new_zeros(1), rows.bincount(minlength=count).cumsum(0)])
-
-
-@inlined
-def row_holds(ptr: np.ndarray, columns: np.ndarray, row: int, column: int) -> bool:
-    """:meth:`Rows.holds` inside a kernel."""
-    low, high = ptr[row], ptr[row + 1]
-    while low < high:
-        middle = (low + high) // 2
-        if columns[middle] < column:
-            low = middle + 1
-        else:
-            high = middle
-    return low < ptr[row + 1] and columns[low] == column

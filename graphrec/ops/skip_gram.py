@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.errors import InputError, require_count
 from graphrec.ops.jit import array, constant, inlined, kernel
 from graphrec.ops.lanes import LANES, fill, greater, lesser, load, padded, store, total

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.ops.jit import array, kernel
 
 _FEW = 4096

@@ -4,32 +4,44 @@ Kernels are serial and release the GIL. numba's own ``parallel=True`` would kill
 workers and change torch's thread count.
 """
 
-import ctypes
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
+from threading import Lock
+from typing import Any
 
 import numpy as np
-import torch
 
 # Less work than this many nanoseconds does not pay for waking a thread.
-_WORK_PER_PIECE = 150_000
+_WORK_PER_CHUNK = 150_000
 _lent_threads = ContextVar("lent_threads", default=0)
 
-_openmp_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-_OpenMPTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_IMPORTED_BY = os.getpid()
+
+def thread_count() -> int:
+    """torch's count once it is loaded. Until then ``OMP_NUM_THREADS``, or the usable cores."""
+    if lent := _lent_threads.get():
+        return lent
+    if of_torch := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        return of_torch()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
 def threads_for_kernels() -> Iterator[None]:
     """Run torch on one thread, so that its sums do not depend on the count, and kernels on all."""
+    import torch
+
     threads = torch.get_num_threads()
-    lent = _lent_threads.set(_lent_threads.get() or threads)
+    lent = _lent_threads.set(thread_count())
     torch.set_num_threads(1)
     try:
         yield
@@ -39,7 +51,7 @@ def threads_for_kernels() -> Iterator[None]:
 
 
 def spread[T](task: Callable[[int, int], T], rows: int | np.ndarray, cost: float) -> list[T]:
-    """Run ``task(start, stop)`` over consecutive ranges of rows, on torch's number of threads.
+    """Run ``task(start, stop)`` over consecutive ranges of rows, on :func:`thread_count` threads.
 
     ``rows`` is a count, or a cumulative array such as CSR pointers, to balance ranges by.
     ``cost`` is the rough time of one unit of it, in nanoseconds. The ranges depend on the thread
@@ -47,29 +59,35 @@ def spread[T](task: Callable[[int, int], T], rows: int | np.ndarray, cost: float
     """
     count = len(rows) - 1 if isinstance(rows, np.ndarray) else rows
     units = int(rows[-1]) if isinstance(rows, np.ndarray) else rows
-    threads = _lent_threads.get() or torch.get_num_threads()
-    pieces = min(count, int(units * cost / _WORK_PER_PIECE), 4 * threads)
-    if min(threads, pieces) <= 1:
+    threads = thread_count()
+    chunks = min(count, int(units * cost / _WORK_PER_CHUNK), 4 * threads)
+    if min(threads, chunks) <= 1:
         return [task(0, count)]
-    cuts = np.arange(1, pieces) * units // pieces
+    cuts = np.arange(1, chunks) * units // chunks
     if isinstance(rows, np.ndarray):
         cuts = np.searchsorted(rows, cuts)
     # Threads take ranges as they come free, so one that wakes late holds nobody up.
     waiting = deque(enumerate(pairwise([0, *cuts.tolist(), count])))
     results: dict[int, T] = {}
-    failures: list[BaseException] = []
 
-    def work(_: object) -> None:
+    def work() -> None:
         try:
-            while (piece := _next(waiting)) and not failures:
-                results[piece[0]] = task(*piece[1])
-        except BaseException as failure:  # also Ctrl-C, which cannot pass through OpenMP
-            failures.append(failure)
+            while chunk := _next(waiting):
+                results[chunk[0]] = task(*chunk[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 
-    _on_threads(work, threads)
-    if failures:
-        raise failures[0]
-    return [results[at] for at in range(pieces)]
+    helpers = []
+    with suppress(RuntimeError):  # no thread starts once the interpreter is shutting down
+        for _ in range(min(threads, chunks) - 1):
+            helpers.append(_pool().submit(work))
+    try:
+        work()
+    finally:
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return [results[at] for at in range(chunks)]
 
 
 def _next[T](waiting: deque[T]) -> T | None:
@@ -79,13 +97,49 @@ def _next[T](waiting: deque[T]) -> T | None:
         return None
 
 
-def _on_threads(work: Callable[[object], None], threads: int) -> None:
-    """On torch's own threads where possible: idle, they spin on the cores that others would need.
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """It starts a thread only when none is idle."""
+    return ThreadPoolExecutor(os.cpu_count(), "graphrec")
 
-    A forked child has none of its parent's threads, and OpenMP would wait for them for ever.
+
+class _SerialBlas:
+    """Holds BLAS to one thread.
+
+    The limit is the whole process's: the first thread in sets it, and the last lifts it.
     """
-    if _openmp_parallel is not None and os.getpid() == _IMPORTED_BY:
-        _openmp_parallel(_OpenMPTask(work), None, threads, 0)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        pool.map(work, range(threads))
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = _blas_libraries().limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+@cache
+def _blas_libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+SERIAL_BLAS = _SerialBlas()
+
+
+def _after_fork() -> None:
+    """A child has none of its parent's threads, one of which may have held the lock."""
+    _pool.cache_clear()
+    SERIAL_BLAS.lock = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

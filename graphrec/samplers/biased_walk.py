@@ -11,8 +11,8 @@ from graphrec.data import RELATES, edges
 from graphrec.errors import InputError
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.jit import array, kernel
+from graphrec.ops.lookup import row_holds
 from graphrec.ops.random import below, restart, uniform
-from graphrec.ops.rows import row_holds
 from graphrec.samplers.walk import Walker, WalkSampler
 
 

@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -52,9 +51,7 @@ def test_a_changed_helper_is_compiled_again(tmp_path):
     package.mkdir(parents=True)
     for path in jit.SHARED_FILES:
         (package / path.name).write_text("")
-    # Only the compiler, without the half of its file that needs torch.
-    source = Path(jit.__file__).read_text().partition("def array(")[0]
-    (package / "jit.py").write_text(re.sub(".*import (torch|Tensor)\n", "", source))
+    (package / "jit.py").write_text(Path(jit.__file__).read_text())
     header = "from graphrec.ops.jit import kernel\n"
     calls = "from graphrec.ops.random import helper\nprint(kernel(lambda: helper())())"
     (tmp_path / "script.py").write_text(header + calls)

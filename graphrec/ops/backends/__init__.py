@@ -22,6 +22,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
+import graphrec.pyg  # noqa: F401
 from graphrec.ops.backends import cpu, plain
 
 _HAS_TRITON = find_spec("triton") is not None

@@ -1,12 +1,14 @@
 """float32 on the CPU: ``embedding_bag`` for fixed weights, and numba for the rest."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
-from graphrec.ops.jit import array, constant, empty, kernel
+from graphrec.ops.jit import array, constant, kernel
 from graphrec.ops.lanes import (
     LANES,
     exp,
@@ -33,7 +35,7 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
     # Each vector's first column, head and length, in groups of four.
     vectors = [(h * width + j, h, width - j) for h in range(heads) for j in range(0, width, LANES)]
     groups = np.array(vectors + [(0, 0, 0)] * (-len(vectors) % 4)).reshape(-1, 4, 3)
-    out = empty(adjacency.size[1], heads, width)
+    out = _empty(adjacency.size[1], heads, width)
     _over_rows(
         _gather, adjacency, array(x.flatten(1)), array(weight), groups, array(out.flatten(1))
     )
@@ -42,27 +44,37 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
 
 def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     _, heads, width = source.shape
-    out, shape = empty(len(adjacency), heads), constant(padded(width) // LANES)
+    out, shape = _empty(len(adjacency), heads), constant(padded(width) // LANES)
     _over_rows(_dot, adjacency, array(source), array(target), array(out), shape)
     return out
 
 
 def add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-    out = empty(len(adjacency), source.shape[1])
+    out = _empty(len(adjacency), source.shape[1])
     _over_rows(_add, adjacency, array(source), array(target), array(out))
     return out
 
 
 def softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
-    out = empty(*logits.shape)
+    out = _empty(*logits.shape)
     _over_rows(_softmax, adjacency, array(logits), array(out))
     return out
 
 
 def softmax_gradient(adjacency: Adjacency, shares: Tensor, grad: Tensor) -> Tensor:
-    out = empty(*shares.shape)
+    out = _empty(*shares.shape)
     _over_rows(_softmax_gradient, adjacency, array(shares), array(grad), array(out))
     return out
+
+
+def _empty(*shape: int) -> Tensor:
+    """Room for a kernel's float32 result, aligned to a cache line.
+
+    NumPy asks the system for huge pages and torch does not. Touching small ones for the first time
+    can cost more than the kernel.
+    """
+    room = np.empty(math.prod(shape) + 16, np.float32)
+    return torch.from_numpy(room[-room.ctypes.data % 64 // 4 :][: len(room) - 16].reshape(shape))
 
 
 def _over_rows(function: Callable[..., None], adjacency: Adjacency, *arrays: object) -> None:
