@@ -1,14 +1,14 @@
 """Spreading kernels over threads.
 
-Kernels are serial and release the GIL. numba's own ``parallel=True`` would kill forked loader
-workers and change torch's thread count.
+Kernels are serial and release the GIL, so they also run in forked loader workers, where one
+compiled with ``parallel=True`` would end the process.
 """
 
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -21,6 +21,7 @@ import numpy as np
 # Less work than this many nanoseconds does not pay for waking a thread.
 _WORK_PER_CHUNK = 150_000
 _lent_threads = ContextVar("lent_threads", default=0)
+_IMPORTED_BY = os.getpid()
 
 
 def thread_count() -> int:
@@ -69,25 +70,36 @@ def spread[T](task: Callable[[int, int], T], rows: int | np.ndarray, cost: float
     # Threads take ranges as they come free, so one that wakes late holds nobody up.
     waiting = deque(enumerate(pairwise([0, *cuts.tolist(), count])))
     results: dict[int, T] = {}
+    failures: list[BaseException] = []
 
     def work() -> None:
         try:
-            while chunk := _next(waiting):
+            while (chunk := _next(waiting)) and not failures:
                 results[chunk[0]] = task(*chunk[1])
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+        except BaseException as failure:  # also Ctrl-C, which cannot pass through OpenMP
+            failures.append(failure)
 
-    helpers = []
-    with suppress(RuntimeError):  # no thread starts once the interpreter is shutting down
-        for _ in range(min(threads, chunks) - 1):
-            helpers.append(_pool().submit(work))
-    try:
-        work()
-    finally:
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in filter(None, errors):
-        raise error
+    _on_threads(work, threads)
+    if failures:
+        raise failures[0]
     return [results[at] for at in range(chunks)]
+
+
+def _on_threads(work: Callable[[], None], threads: int) -> None:
+    """On torch's own threads if it has any, and otherwise on a pool. This thread works too."""
+    # A forked child has none of its parent's threads, and numba would end it for asking for them.
+    if "torch" in sys.modules and sys.platform == "linux" and os.getpid() == _IMPORTED_BY:
+        from graphrec.ops import openmp
+
+        if openmp.IS_USABLE:
+            openmp.on_threads(work, threads)
+            return
+    helpers = []
+    with suppress(RuntimeError):  # no thread starts once Python is exiting
+        for _ in range(threads - 1):
+            helpers.append(_pool().submit(work))
+    work()
+    wait([helper for helper in helpers if not helper.cancel()])
 
 
 def _next[T](waiting: deque[T]) -> T | None:
