@@ -1,14 +1,17 @@
 """A public data set, described by its files and by where they are published."""
 
 import hashlib
-import io
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import partial
+from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, NamedTuple
 from urllib.error import HTTPError
-from urllib.request import urlopen
+from urllib.request import urlretrieve
 from zipfile import ZipFile
 
 import pandas as pd
@@ -88,22 +91,26 @@ class PublicDataset(InMemoryDataset):
 
 
 def _fetch(download: Download, folder: Path) -> None:
-    try:
-        with urlopen(download.url, timeout=60) as response:
-            content = response.read()
-    except OSError as error:
-        if isinstance(error, HTTPError):
-            error.close()
-        raise InputError(
-            f"cannot download {download.url} ({error}); put its files into {folder} yourself"
-        ) from None
-    if download.md5 not in (None, hashlib.md5(content, usedforsecurity=False).hexdigest()):
-        raise InputError(f"{download.url} does not have the expected checksum {download.md5}")
-    files = {download.url: content}
-    if download.url.endswith(".zip"):
-        with ZipFile(io.BytesIO(content)) as archive:
-            files = {m.filename: archive.read(m) for m in archive.infolist() if not m.is_dir()}
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        with replacing(folder / Path(name).name) as scratch:
-            scratch.write_bytes(content)
+    with TemporaryDirectory() as temporary:
+        fetched = Path(temporary, Path(download.url).name)
+        try:
+            # Not PyG's download_url, which turns off the checking of certificates.
+            urlretrieve(download.url, fetched)
+        except (OSError, HTTPException) as error:
+            if isinstance(error, HTTPError):
+                error.close()
+            raise InputError(
+                f"cannot download {download.url} ({error}); put its files into {folder} yourself"
+            ) from None
+        with fetched.open("rb") as file:
+            found = hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False))
+        if download.md5 not in (None, found.hexdigest()):
+            raise InputError(f"{download.url} does not have the expected checksum {download.md5}")
+        if fetched.suffix == ".zip":
+            with ZipFile(fetched) as archive:
+                archive.extractall(Path(temporary, "files"))
+            fetched.unlink()
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in filter(Path.is_file, Path(temporary).rglob("*")):
+            with replacing(folder / path.name) as scratch:
+                shutil.copyfile(path, scratch)

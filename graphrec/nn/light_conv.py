@@ -2,20 +2,29 @@ from typing import Any
 
 from torch import Tensor
 
-from graphrec.errors import require_count
+from graphrec.errors import InputError, require_count
 from graphrec.nn.base import Edges, FusedMessagePassing
-from graphrec.ops import diffuse
 
 
 class LightConv(FusedMessagePassing):
-    r"""LightGCN's whole encoder (He et al., 2020), over one range of nodes.
+    r"""LightGCN's whole encoder: the mean of the embeddings after 0 to :math:`L` propagations.
 
-    .. math:: \frac{1}{L + 1} \sum_{l=0}^{L} (D^{-1/2} A D^{-1/2})^l X
+    He et al., 2020, "LightGCN: Simplifying and Powering Graph Convolution Network for
+    Recommendation".
 
-    List each interaction in both directions. An ``Adjacency`` is normalised only once, and
-    with ``normalize=False`` its weights are taken as they are.
+    .. math:: Y = \frac{1}{L + 1} \sum_{l=0}^{L} (D^{-1/2} A D^{-1/2})^l X
 
-    Shapes: ``[nodes, width]`` in and out.
+    Number users and items in one range, and list each interaction in both directions. An
+    ``Adjacency`` is normalised only once, and with ``normalize=False`` its weights are taken as
+    they are.
+
+    Args:
+        layers: The number of propagations, :math:`L`.
+        **kwargs: Arguments of ``MessagePassing``, such as ``flow``.
+
+    Shapes:
+        - input: ``x`` ``[nodes, width]``, ``edge_index`` ``[2, edges]``
+        - output: ``[nodes, width]``
     """
 
     def __init__(self, layers: int = 3, **kwargs: Any) -> None:
@@ -24,11 +33,17 @@ class LightConv(FusedMessagePassing):
         self.layers = layers
 
     def forward(self, x: Tensor, edge_index: Edges, normalize: bool = True) -> Tensor:
-        adjacency = self.connect(x, edge_index)[0]
-        adjacency = adjacency.normalized if normalize else adjacency
-        if not self.explain:
-            return diffuse(adjacency, x, self.layers)
-        result = x
+        if not isinstance(x, Tensor):
+            raise InputError(
+                "LightConv takes one tensor of nodes, not a bipartite pair: concatenate the users "
+                "and items, and list each edge in both directions"
+            )
+        edges = self.adjacency(x, edge_index)
+        if edges.size != (len(x), len(x)):
+            raise InputError(f"LightConv needs edges among the {len(x)} nodes of x, not {edges}")
+        edges = edges.normalized if normalize else edges
+        total = x.clone()
         for _ in range(self.layers):
-            result = x + self.exchange(adjacency, result)
-        return result / (self.layers + 1)
+            x = self.propagate(edges, x=x)
+            total += x
+        return total.div_(self.layers + 1)

@@ -8,11 +8,22 @@ from graphrec.ops import Adjacency, neighbour_sum
 
 
 class NeighbourConv(FusedMessagePassing):
-    r"""The weighted sum :math:`\sum_{j \to i} w_{ji} x_j`, or that over :math:`\sum_j w_{ji}`.
+    r"""The weighted sum or mean of each node's neighbours. It has no parameters.
+
+    .. math::
+        y_i = \sum_{j \to i} w_{ji}\, x_j \quad \text{or} \quad
+        y_i = \sum_{j \to i} w_{ji}\, x_j \Big/ \sum_{j \to i} w_{ji}
 
     A node with no incoming edge gets zeros. Gradients reach ``x`` and ``edge_weight``.
 
-    Shapes: ``x`` is ``[nodes, width]``, ``edge_weight`` is ``[edges]``.
+    Args:
+        aggr: ``"sum"``, or ``"mean"`` to divide the aggregated messages by their total weight.
+        **kwargs: Arguments of ``MessagePassing``, such as ``flow``.
+
+    Shapes:
+        - input: ``x`` ``[nodes, width]`` or a pair, ``edge_index`` ``[2, edges]``, ``edge_weight``
+          ``[edges]`` (optional), and ``size`` if the receivers have no features
+        - output: ``[receivers, width]``
     """
 
     def __init__(self, aggr: Literal["sum", "mean"] = "sum", **kwargs: Any) -> None:
@@ -28,9 +39,11 @@ class NeighbourConv(FusedMessagePassing):
         edge_weight: Tensor | None = None,
         size: tuple[int, int] | None = None,
     ) -> Tensor:
-        adjacency, sent, _ = self.connect(x, edge_index, size)
-        summed = self.exchange(adjacency, sent, edge_weight)
-        return per_weight(summed, total_weight(adjacency, edge_weight)) if self.averages else summed
+        edges = self.adjacency(x, edge_index, size)
+        out = self.propagate(edges, x=x, edge_weight=edge_weight)
+        if self.averages:
+            return per_weight(out, total_weight(self.oriented(edges), edge_weight))
+        return out
 
 
 def total_weight(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor:

@@ -1,42 +1,75 @@
-"""The social terms of the factorisation models.
+"""The social regularisers of the factorisation models.
 
-Messages follow PyG's ``flow``. For a user to hear from those they trust, flip the trust edges or
-pass ``flow="target_to_source"``.
+Messages follow PyG's ``flow``. For a user to receive from those they trust, flip the trust edges
+or pass ``flow="target_to_source"``.
 """
 
 import torch
 from torch import Tensor
 
-from graphrec.nn.base import Edges, Features, FusedMessagePassing
+from graphrec.nn.base import Edges, Features, FusedMessagePassing, pair, weighted
 from graphrec.nn.neighbour_conv import per_weight, total_weight
+from graphrec.ops import Adjacency, neighbour_sum
 
 
 class SocialDeviation(FusedMessagePassing):
-    r"""How far each node is from its neighbours' weighted mean, as in ARMF and SocialMF.
+    r"""How far each node is from its neighbours' weighted mean, as in SocialMF and ARMF.
 
-    .. math:: d_i = x_i - \sum_{j \to i} w_{ji} x_j / \sum_{j \to i} w_{ji}
+    Jamali and Ester, 2010, "A Matrix Factorization Technique with Trust Propagation for
+    Recommendation in Social Networks".
 
-    It is zero for a node with no neighbour. Shapes: ``[nodes, width]`` in and out.
+    .. math:: d_i = x_i - \sum_{j \to i} w_{ji}\, x_j \Big/ \sum_{j \to i} w_{ji}
+
+    It is zero for a node with no neighbour.
+
+    Args:
+        **kwargs: Arguments of ``MessagePassing``, such as ``flow``.
+
+    Shapes:
+        - input: ``x`` ``[nodes, width]`` or a pair, ``edge_index`` ``[2, edges]``, ``edge_weight``
+          ``[edges]`` (optional)
+        - output: ``[receivers, width]``
     """
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
-        adjacency, sent, own = self.connect(x, edge_index)
-        total = total_weight(adjacency, edge_weight)
-        return (own - per_weight(self.exchange(adjacency, sent, edge_weight), total)) * (total != 0)
+        edges, (_, receivers) = self.adjacency(x, edge_index), self.oriented(pair(x))
+        total = total_weight(self.oriented(edges), edge_weight)
+        mean = per_weight(self.propagate(edges, x=x, edge_weight=edge_weight), total)
+        return (receivers - mean) * (total != 0)
 
 
 class SocialDistance(FusedMessagePassing):
-    r"""Each node's summed squared distance to its neighbours, as in CUNE and SocialReg.
+    r"""Each node's summed squared distance to its neighbours, as in SocialReg and CUNE.
+
+    Ma et al., 2011, "Recommender Systems with Social Regularization".
 
     .. math:: d_i = \sum_{j \to i} w_{ji} \|x_i - x_j\|^2
 
-    Shapes: ``[nodes, width]`` in, ``[nodes]`` out.
+    Args:
+        **kwargs: Arguments of ``MessagePassing``, such as ``flow``.
+
+    Shapes:
+        - input: ``x`` ``[nodes, width]`` or a pair, ``edge_index`` ``[2, edges]``, ``edge_weight``
+          ``[edges]`` (optional)
+        - output: ``[receivers]``
     """
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
-        adjacency, sent, own = self.connect(x, edge_index)
-        # The square is expanded, so that a message depends on its sender alone.
-        squares, own_squares = (end.square().sum(1, keepdim=True) for end in (sent, own))
-        message = torch.cat([-2 * sent, squares, torch.ones_like(squares)], 1)
-        reading = torch.cat([own, torch.ones_like(own_squares), own_squares], 1)
-        return (self.exchange(adjacency, message, edge_weight) * reading).sum(1)
+        return self.propagate(edge_index, x=x, edge_weight=edge_weight)
+
+    def message(self, x_i: Tensor, x_j: Tensor, edge_weight: Tensor | None) -> Tensor:  # type: ignore[override]
+        distance = (x_i - x_j).square().sum(1)
+        return distance if edge_weight is None else weighted(distance, edge_weight)
+
+    def message_and_aggregate(  # type: ignore[override]
+        self,
+        adjacency: Adjacency,
+        senders: Tensor,
+        receivers: Tensor,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        # The square is expanded, so that what is summed depends on the sender alone.
+        squares_j, squares_i = (end.square().sum(1, keepdim=True) for end in (senders, receivers))
+        of_senders = torch.cat([-2 * senders, squares_j, torch.ones_like(squares_j)], 1)
+        of_receivers = torch.cat([receivers, torch.ones_like(squares_i), squares_i], 1)
+        return (neighbour_sum(adjacency, of_senders, edge_weight) * of_receivers).sum(1)

@@ -7,14 +7,20 @@ from torch import Tensor, nn
 
 
 class Tower(nn.Module):
-    r"""Dense layers with ReLU, each optionally followed by MAMF's softmax gate over its features.
+    r"""A multi-layer perceptron, each layer optionally followed by MAMF's softmax gate.
 
     .. math:: m = relu(B x + b), \quad x' = d\; softmax((C m + c) / \sqrt d) * m
 
     Args:
-        gate: ``"literal"`` leaves out the factor :math:`d`, so that each layer shrinks its input by
-            its width. With either gate, the output is the last :math:`x'` and then the last
-            :math:`m`.
+        width: The width of the input.
+        widths: The width :math:`d` of each layer.
+        gate: ``None`` gives :math:`x' = m`, and ``"scaled"`` the formula. ``"literal"`` leaves out
+            the factor :math:`d`, so that each layer shrinks its input by its width.
+
+    Shapes:
+        - input: ``[..., width]``
+        - output: ``[..., widths[-1]]``; with a gate twice as wide, the last :math:`x'` and then
+          the last :math:`m`
     """
 
     def __init__(
@@ -24,6 +30,9 @@ class Tower(nn.Module):
         self.gate = gate
         self.dense = nn.ModuleList(nn.Linear(*step) for step in pairwise((width, *widths)))
         self.gates = nn.ModuleList(nn.Linear(each, each) for each in widths if gate)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)

@@ -1,7 +1,10 @@
 """Edges sorted once, for every operation that runs over them."""
 
+import itertools
+import secrets
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -10,6 +13,10 @@ from torch import Tensor
 from graphrec.errors import InputError
 from graphrec.ops.jit import array, kernel
 from graphrec.ops.rows import Rows, pointers
+
+# A random start, so that a handle saved with an exported graph means nothing to another process.
+_HANDLES = itertools.count(secrets.randbits(62))
+_BY_HANDLE: "WeakValueDictionary[int, Adjacency]" = WeakValueDictionary()
 
 
 class Adjacency:
@@ -28,6 +35,8 @@ class Adjacency:
     target: Tensor
     size: tuple[int, int]
     weight: Tensor | None
+    device: torch.device
+    handle: Tensor  # how a compiled graph, which takes only tensors, refers to this object
     _sort: Callable[[], tuple[Rows, Tensor]]
     _sort_flipped: Callable[[], tuple[Rows, Tensor]]
 
@@ -35,8 +44,7 @@ class Adjacency:
         self, edge_index: Tensor, size: int | Sequence[int], weight: Tensor | None = None
     ) -> None:
         sources, targets = map(int, size if isinstance(size, Sequence) else (size, size))
-        if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
-            raise InputError("edge_index must be an integer tensor of shape [2, edges]")
+        require_edge_index(edge_index)
         # A copy, because kernels trust these bounds for as long as the object lives.
         ends = torch.empty(edge_index.shape, dtype=torch.long, device=edge_index.device)
         source, target = ends.copy_(edge_index)
@@ -48,9 +56,16 @@ class Adjacency:
             target=target,
             size=(sources, targets),
             weight=_fixed(weight, len(source)),
+            device=source.device,
+            handle=_new_handle(self),
             _sort=cache(lambda: _sorted(target, source, targets)),
             _sort_flipped=cache(lambda: _sorted(source, target, sources)),
         )
+
+    @staticmethod
+    def of_handle(handle: Tensor) -> "Adjacency | None":
+        """The adjacency that has this ``handle``, if it still exists."""
+        return _BY_HANDLE.get(int(handle))
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("an Adjacency is immutable")
@@ -161,9 +176,21 @@ class Adjacency:
     def _derive(self, **changes: object) -> "Adjacency":
         derived = object.__new__(Adjacency)
         vars(derived).update(
-            {name: vars(self)[name] for name in Adjacency.__annotations__} | changes
+            {name: vars(self)[name] for name in Adjacency.__annotations__},
+            handle=_new_handle(derived),
+            **changes,
         )
         return derived
+
+
+def require_edge_index(edge_index: Tensor) -> None:
+    if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+        raise InputError("edge_index must be an integer tensor of shape [2, edges]")
+
+
+def _new_handle(adjacency: Adjacency) -> Tensor:
+    _BY_HANDLE[number := next(_HANDLES)] = adjacency
+    return torch.from_numpy(np.array([number]))
 
 
 def _restored(

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from graphrec.errors import InputError
-from graphrec.ops import backends
 from graphrec.ops.adjacency import Adjacency
-from graphrec.ops.precision import outside_autocast
+from graphrec.ops.operation import edge_operation
+from graphrec.ops.traced import as_adjacency, primitive
 
 
-@outside_autocast
+@edge_operation
 def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
     """Each target's sum of its sources' ``x``, times ``weight`` and the adjacency's own weight."""
     headed = _with_heads(adjacency, x, adjacency.size[0])
@@ -33,6 +33,7 @@ def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None)
 
 def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
     """:func:`neighbour_sum` over each target's total weight."""
+    adjacency = as_adjacency(adjacency)
     summed = neighbour_sum(adjacency, x, weight)
     if weight is None:
         total = adjacency.degree
@@ -43,7 +44,7 @@ def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None
     return (summed / total).to(x.dtype)
 
 
-@outside_autocast
+@edge_operation
 def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
     """The mean of ``x`` and of its first ``steps`` repeated neighbour sums."""
     if adjacency.size[0] != adjacency.size[1]:
@@ -53,7 +54,7 @@ def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
     )
 
 
-@outside_autocast
+@edge_operation
 def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     """For each edge, and each head, the dot product of its two ends' values."""
     _require_alike(source, target)
@@ -63,7 +64,7 @@ def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     return _Dot.apply(adjacency, *ends).view(len(adjacency), *source.shape[1:-1])
 
 
-@outside_autocast
+@edge_operation
 def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     """For each edge, the sum of its two ends' values, which may have any shape."""
     _require_alike(source, target)
@@ -74,7 +75,7 @@ def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     return summed if source.dim() == 2 else summed.view(len(adjacency), *source.shape[1:])
 
 
-@outside_autocast
+@edge_operation
 def segment_sum(adjacency: Adjacency, values: Tensor) -> Tensor:
     """Each target's sum of its edges' ``values`` (``[edges, ...]``). Fixed weights play no part."""
     require_edge_values(adjacency, values)
@@ -85,13 +86,13 @@ def at_targets(adjacency: Adjacency, x: Tensor) -> Tensor:
     """``x[adjacency.target]``, with a gradient that needs no atomic additions."""
     if len(x) != adjacency.size[1]:
         raise InputError(f"x must have {adjacency.size[1]} rows, not {len(x)}")
-    return _AtTargets.apply(adjacency, x)
+    return _AtTargets.apply(as_adjacency(adjacency), x)
 
 
 def require_edge_values(adjacency: Adjacency, values: Tensor) -> None:
-    if values.shape[:1] != (len(adjacency),) or values.device != adjacency.source.device:
+    if values.shape[:1] != (len(adjacency),) or values.device != adjacency.device:
         raise InputError(
-            f"expected values for {len(adjacency)} edges on {adjacency.source.device}, not "
+            f"expected values for {len(adjacency)} edges on {adjacency.device}, not "
             f"{list(values.shape)} on {values.device}"
         )
 
@@ -107,8 +108,8 @@ def _with_heads(adjacency: Adjacency, x: Tensor, rows: int) -> Tensor:
             f"expected floats [{rows}, width] or [{rows}, heads, width], "
             f"not {x.dtype} {list(x.shape)}"
         )
-    if x.device != adjacency.source.device:
-        raise InputError(f"the values are on {x.device} and the edges on {adjacency.source.device}")
+    if x.device != adjacency.device:
+        raise InputError(f"the values are on {x.device} and the edges on {adjacency.device}")
     return x if x.dim() == 3 else x.unsqueeze(1)
 
 
@@ -120,7 +121,7 @@ class _Gather(torch.autograd.Function):
     def forward(ctx: Any, adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
         ctx.adjacency = adjacency
         ctx.save_for_backward(x if ctx.needs_input_grad[2] else None, weight)
-        return backends.backend_for(x).gather(adjacency, x, weight)
+        return primitive("gather", adjacency, x, weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -138,7 +139,7 @@ class _Dot(torch.autograd.Function):
     def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
         ctx.adjacency = adjacency
         ctx.save_for_backward(source, target)
-        return backends.backend_for(source).dot(adjacency, source, target)
+        return primitive("dot", adjacency, source, target)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -154,7 +155,7 @@ class _Add(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
         ctx.adjacency = adjacency
-        return backends.backend_for(source).add(adjacency, source, target)
+        return primitive("add", adjacency, source, target)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
@@ -169,7 +170,7 @@ class _Diffuse(torch.autograd.Function):
         ctx.adjacency, ctx.steps = adjacency, steps
         result = x
         for _ in range(steps):
-            result = backends.backend_for(x).gather(adjacency, result, None).add_(x)
+            result = primitive("gather", adjacency, result, None).add_(x)
         return result.div_(steps + 1) if steps else x.clone()
 
     @staticmethod
@@ -182,7 +183,7 @@ class _SegmentSum(torch.autograd.Function):
     def forward(ctx: Any, adjacency: Adjacency, values: Tensor) -> Tensor:
         ctx.adjacency = adjacency
         flat = values.reshape(len(values), 1, values.shape[1:].numel())
-        summed = backends.backend_for(values).gather(adjacency.incidence, flat, None)
+        summed = primitive("gather", adjacency.incidence, flat, None)
         return summed.view(adjacency.size[1], *values.shape[1:]).detach()
 
     @staticmethod

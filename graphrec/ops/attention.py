@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu_
 
-from graphrec.ops import backends
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import (
     at_targets,
@@ -16,10 +15,11 @@ from graphrec.ops.aggregate import (
     require_edge_values,
     segment_sum,
 )
-from graphrec.ops.precision import outside_autocast
+from graphrec.ops.operation import edge_operation
+from graphrec.ops.traced import as_adjacency, primitive
 
 
-@outside_autocast
+@edge_operation
 def segment_softmax(adjacency: Adjacency, logits: Tensor) -> Tensor:
     """The softmax of ``logits`` (``[edges, ...]``) over each target's edges.
 
@@ -50,20 +50,20 @@ def additive_attention(
 
     ``source`` and ``target`` hold one number for each node and head.
     """
-    edges = adjacency.by_target
+    edges = as_adjacency(adjacency).by_target
     return neighbour_sum(edges, value, additive_shares(edges, source, target, negative_slope))
 
 
 def dot_attention(adjacency: Adjacency, value: Tensor, key: Tensor, query: Tensor) -> Tensor:
     """Each target's sum of ``value`` (``[sources, heads, width]``) under :func:`dot_shares`."""
-    edges = adjacency.by_target
+    edges = as_adjacency(adjacency).by_target
     return neighbour_sum(edges, value, dot_shares(edges, key, query))
 
 
 class _Softmax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, adjacency: Adjacency, logits: Tensor) -> Tensor:
-        shares = backends.backend_for(logits).softmax(adjacency, logits)
+        shares = primitive("softmax", adjacency, logits)
         ctx.adjacency = adjacency
         ctx.save_for_backward(shares)
         return shares
@@ -75,4 +75,4 @@ class _Softmax(torch.autograd.Function):
             return None, shares * (
                 grad - at_targets(adjacency, segment_sum(adjacency, shares * grad))
             )
-        return None, backends.backend_for(shares).softmax_gradient(adjacency, shares, grad)
+        return None, primitive("softmax_gradient", adjacency, shares, grad)

@@ -25,9 +25,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile ``function`` on first use, and keep the result on disk where that is possible."""
     # numba's cache watches only a kernel's own file, but it goes by the kernel's name.
     function.__qualname__ += f"_{_SHARED_VERSION:08x}"
-    compiler = partial(
-        numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options
-    )
+    compiler = partial(numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
     try:
         return compiler(cache=True)(function)
     except RuntimeError:  # no writable cache folder

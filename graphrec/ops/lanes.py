@@ -12,7 +12,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
@@ -41,19 +40,20 @@ def padded(width: int) -> int:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Where ``array[index]`` is, in a C-contiguous array."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
-    index = [
-        context.cast(builder, value, kind, types.intp)
-        for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
-    ]
-    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    offset = context.get_constant(types.intp, 0)
+    for axis, kind in enumerate(index_type):
+        index = context.cast(builder, builder.extract_value(arguments[1], axis), kind, types.intp)
+        offset = builder.add(builder.mul(offset, builder.extract_value(array.shape, axis)), index)
+    first = builder.gep(array.data, [offset])
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
     return builder.call(function, arguments, **options)
 
 

@@ -1,12 +1,15 @@
 """Each vector's nearest others by cosine."""
 
+import warnings
+
 import torch
+from scipy.cluster.vq import kmeans2
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from graphrec.ops.adjacency import Adjacency
-from graphrec.ops.aggregate import neighbour_sum
+from graphrec.ops.jit import array
 from graphrec.ops.rows import Rows
+from graphrec.ops.threads import SERIAL_BLAS
 from graphrec.ops.top_k_tensors import top_k_dot
 
 _CELL_SIZE = 500
@@ -57,11 +60,9 @@ def _nearest_centre(vectors: Tensor, centres: Tensor) -> Tensor:
 
 
 def _centres(vectors: Tensor) -> Tensor:
-    """Spherical k-means on an evenly spaced sample."""
-    centres, sample = vectors[::_CELL_SIZE], vectors[:: _CELL_SIZE // 50]
-    for _ in range(_CLUSTERING_ROUNDS):
-        pairs = torch.stack([torch.arange(len(sample)), _nearest_centre(sample, centres)])
-        # Adding the old centre keeps an empty cell where it was.
-        members = Adjacency(pairs, (len(sample), len(centres)))
-        centres = normalize(centres + neighbour_sum(members, sample))
-    return centres
+    """k-means on an evenly spaced sample."""
+    sample = array(vectors[:: _CELL_SIZE // 50].nan_to_num())
+    with SERIAL_BLAS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")  # it keeps its centre
+        centres, _ = kmeans2(sample, sample[::50].copy(), _CLUSTERING_ROUNDS, minit="matrix")
+    return normalize(torch.from_numpy(centres))

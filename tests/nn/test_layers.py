@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 import torch
 from torch.autograd import gradcheck
@@ -10,22 +8,7 @@ from torch_geometric.nn import GATConv, HeteroConv, LGConv, MessagePassing, Tran
 from graphrec import nn
 from graphrec.ops import Adjacency
 from tests.helpers import random_edges
-
-LAYERS = {
-    "sum": nn.NeighbourConv,
-    "mean": lambda **options: nn.NeighbourConv("mean", **options),
-    "light": lambda **options: nn.LightConv(2, **options),
-    "deviation": nn.SocialDeviation,
-    "distance": nn.SocialDistance,
-    "additive": lambda **options: nn.AdditiveAttentionConv(4, 3, heads=2, **options),
-    "dot": lambda **options: nn.DotAttentionConv(4, 3, heads=2, **options),
-    "memory": partial(nn.MemoryAttentionConv, 4, 3, 5),
-    **{
-        f"gated, {kind}": partial(nn.GatedAttentionConv, 4, 2, 3, kind)
-        for kind in ("user", "none", "self")
-    },
-}
-every_layer = pytest.mark.parametrize("make", LAYERS.values(), ids=LAYERS)
+from tests.nn.layers import LAYERS, every_layer
 
 
 @every_layer
@@ -84,9 +67,9 @@ def test_in_hetero_conv():
     weight = torch.rand(12)
     out = HeteroConv(layers)(x, edges, edge_weight_dict={trusts: weight})
     assert out["item"].shape == (5, 4)
-    heard = layers[rated_by]((x["item"], x["user"]), edges[rated_by])
+    messages = layers[rated_by]((x["item"], x["user"]), edges[rated_by])
     torch.testing.assert_close(
-        out["user"], heard + layers[trusts](x["user"], edges[trusts], weight)
+        out["user"], messages + layers[trusts](x["user"], edges[trusts], weight)
     )
 
 
@@ -110,7 +93,7 @@ def test_the_same_as_pygs_layers():
     torch.testing.assert_close(nn.LightConv(2)(x, both), (x + once + LGConv()(once, both)) / 3)
 
 
-def test_a_user_hears_from_those_they_trust_along_flipped_edges():
+def test_a_user_receives_from_those_they_trust_along_flipped_edges():
     x, zero_trusts_one = torch.tensor([[1.0], [4.0]]), torch.tensor([[0], [1]])
     assert nn.SocialDeviation()(x, zero_trusts_one.flip(0)).tolist() == [[-3], [0]]
     assert nn.SocialDistance()(x, zero_trusts_one.flip(0), torch.tensor([2.0])).tolist() == [18, 0]

@@ -1,3 +1,5 @@
+"""What every operation over edges does first."""
+
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
@@ -5,13 +7,15 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from graphrec.ops.traced import as_adjacency
 
-def outside_autocast[F: Callable[..., Tensor]](operation: F) -> F:
-    """Under autocast, run an operation in float32: its inputs may be of mixed types."""
+
+def edge_operation[F: Callable[..., Tensor]](operation: F) -> F:
+    """Make it traceable, and under autocast run it in float32: its inputs may be of mixed types."""
 
     @wraps(operation)
     def run(adjacency: Any, *values: Any, **named: Any) -> Tensor:
-        device = adjacency.source.device.type
+        adjacency, device = as_adjacency(adjacency), adjacency.device.type
         if not torch.is_autocast_enabled(device):
             return operation(adjacency, *values, **named)
         with torch.autocast(device, enabled=False):
