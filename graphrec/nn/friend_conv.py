@@ -182,6 +182,7 @@ class GatedAttentionConv(_FriendConv):
         return friend, 1 / edges.incidence.degree[edges.target].to(friend.dtype)
 
 
+@torch.compiler.disable  # its sizes depend on the degrees
 def _siblings(edges: Adjacency) -> Adjacency:
     """Joins each edge to every edge of the same target."""
     pairs = int(edges.rows.lengths.square().sum())

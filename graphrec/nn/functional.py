@@ -20,5 +20,5 @@ def dropout(x: Tensor, share: float, training: bool = True) -> Tensor:
     bits = torch.empty(-(-x.numel() // 4), dtype=torch.long, device=x.device).random_(
         -(2**63), None
     )
-    luck = bits.view(torch.int16)[: x.numel()].view(x.shape)
-    return x * (luck >= min(round(share * 2**16), 2**16 - 1) - 2**15).to(x.dtype).div_(1 - share)
+    draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
+    return x * (draws >= min(round(share * 2**16), 2**16 - 1) - 2**15).to(x.dtype).div_(1 - share)

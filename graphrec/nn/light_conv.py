@@ -4,6 +4,7 @@ from torch import Tensor
 
 from graphrec.errors import InputError, require_count
 from graphrec.nn.base import Edges, FusedMessagePassing
+from graphrec.ops import diffuse
 
 
 class LightConv(FusedMessagePassing):
@@ -42,8 +43,20 @@ class LightConv(FusedMessagePassing):
         if edges.size != (len(x), len(x)):
             raise InputError(f"LightConv needs edges among the {len(x)} nodes of x, not {edges}")
         edges = edges.normalized if normalize else edges
-        total = x.clone()
+        if self._is_unchanged():  # the loop below, in place, which saves a tenth of a training step
+            return diffuse(self.oriented(edges), x, self.layers)
+        total = x
         for _ in range(self.layers):
             x = self.propagate(edges, x=x)
-            total += x
-        return total.div_(self.layers + 1)
+            total = total + x
+        return total / (self.layers + 1)
+
+    def _is_unchanged(self) -> bool:
+        """Whether no hook or override waits for a single propagation."""
+        cls, base = type(self), FusedMessagePassing
+        return (
+            self.is_fused
+            and not any(self._hooks.values())
+            and cls.propagate is base.propagate
+            and cls.message_and_aggregate is base.message_and_aggregate
+        )

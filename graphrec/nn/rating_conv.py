@@ -81,6 +81,8 @@ class RatingConv(FusedMessagePassing):
         if self.attention is None:
             counted = z_j.new_ones(len(edges)) if keep is None else keep.to(z_j.dtype)
             alpha = counted / at_targets(edges, segment_sum(edges, counted).clamp(min=1))
+        elif z_i is None:
+            raise InputError("attention needs features for both ends of the edges")
         else:
             ends = z_j @ self.attention[:1].T, z_i @ self.attention[1:].T
             logits = leaky_relu_(edge_add(self.oriented(channels), *ends), 0.2).flatten()

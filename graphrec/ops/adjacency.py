@@ -152,9 +152,9 @@ class Adjacency:
         )
 
     @cached_property
-    def pieces(self) -> tuple[Tensor, Tensor]:
-        """:func:`Rows.pieces` of :attr:`rows`."""
-        return self.rows.pieces()
+    def chunks(self) -> tuple[Tensor, Tensor]:
+        """:func:`Rows.chunks` of :attr:`rows`."""
+        return self.rows.chunks()
 
     def with_weight(self, weight: Tensor | None) -> "Adjacency":
         """The same edges with other fixed weights. Nothing is sorted again."""

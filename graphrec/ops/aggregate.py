@@ -17,7 +17,18 @@ from graphrec.ops.traced import as_adjacency, primitive
 
 @edge_operation
 def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
-    """Each target's sum of its sources' ``x``, times ``weight`` and the adjacency's own weight."""
+    r"""Each target's weighted sum of its sources' values: a sparse matrix product (SpMM).
+
+    .. math:: y_i = \sum_{j \to i} w_{ji}\, x_j
+
+    Args:
+        adjacency: The edges. Their fixed weights, if they have any, multiply ``weight``.
+        x: ``[sources, width]`` or ``[sources, heads, width]``.
+        weight: ``[edges]`` or ``[edges, heads]``, which may need a gradient.
+
+    Returns:
+        ``[targets, width]`` or ``[targets, heads, width]``, with zeros for a target with no edge.
+    """
     headed = _with_heads(adjacency, x, adjacency.size[0])
     if weight is not None:
         require_edge_values(adjacency, weight)
@@ -32,7 +43,18 @@ def neighbour_sum(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None)
 
 
 def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None) -> Tensor:
-    """:func:`neighbour_sum` over each target's total weight."""
+    r"""Each target's weighted mean of its sources' values.
+
+    .. math:: y_i = \sum_{j \to i} w_{ji}\, x_j \Big/ \sum_{j \to i} w_{ji}
+
+    Args:
+        adjacency: The edges. Their fixed weights, if they have any, multiply ``weight``.
+        x: ``[sources, width]`` or ``[sources, heads, width]``.
+        weight: ``[edges]`` or ``[edges, heads]``, which may need a gradient.
+
+    Returns:
+        ``[targets, width]`` or ``[targets, heads, width]``, with zeros for a target with no edge.
+    """
     adjacency = as_adjacency(adjacency)
     summed = neighbour_sum(adjacency, x, weight)
     if weight is None:
@@ -46,7 +68,18 @@ def neighbour_mean(adjacency: Adjacency, x: Tensor, weight: Tensor | None = None
 
 @edge_operation
 def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
-    """The mean of ``x`` and of its first ``steps`` repeated neighbour sums."""
+    r"""The mean of ``x`` and of its repeated neighbour sums, as in LightGCN.
+
+    .. math:: Y = \frac{1}{L + 1} \sum_{l=0}^{L} A^l X
+
+    Args:
+        adjacency: The edges among one set of nodes, whose fixed weights are :math:`A`.
+        x: ``[nodes, width]`` or ``[nodes, heads, width]``.
+        steps: The highest power, :math:`L`.
+
+    Returns:
+        A tensor of the shape of ``x``.
+    """
     if adjacency.size[0] != adjacency.size[1]:
         raise InputError(f"diffusion needs one set of nodes, not {adjacency}")
     return _Diffuse.apply(adjacency, _with_heads(adjacency, x, adjacency.size[0]), steps).view(
@@ -56,7 +89,16 @@ def diffuse(adjacency: Adjacency, x: Tensor, steps: int) -> Tensor:
 
 @edge_operation
 def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-    """For each edge, and each head, the dot product of its two ends' values."""
+    """For each edge, the dot product of its two ends' values: a sampled matrix product (SDDMM).
+
+    Args:
+        adjacency: The edges. Fixed weights play no part.
+        source: ``[sources, width]`` or ``[sources, heads, width]``.
+        target: The same for the targets.
+
+    Returns:
+        ``[edges]`` or ``[edges, heads]``.
+    """
     _require_alike(source, target)
     ends = (
         _with_heads(adjacency, *each) for each in zip((source, target), adjacency.size, strict=True)
@@ -66,7 +108,16 @@ def edge_dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
 
 @edge_operation
 def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-    """For each edge, the sum of its two ends' values, which may have any shape."""
+    """For each edge, the sum of its two ends' values.
+
+    Args:
+        adjacency: The edges. Fixed weights play no part.
+        source: ``[sources, ...]``.
+        target: ``[targets, ...]``.
+
+    Returns:
+        ``[edges, ...]``.
+    """
     _require_alike(source, target)
     flat = [end.reshape(len(end), end.shape[1:].numel()) for end in (source, target)]
     for end, rows in zip(flat, adjacency.size, strict=True):
@@ -77,13 +128,29 @@ def edge_add(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
 
 @edge_operation
 def segment_sum(adjacency: Adjacency, values: Tensor) -> Tensor:
-    """Each target's sum of its edges' ``values`` (``[edges, ...]``). Fixed weights play no part."""
+    """Each target's sum of its edges' values: a scatter-add with no atomic additions.
+
+    Args:
+        adjacency: The edges. Fixed weights play no part.
+        values: ``[edges, ...]``.
+
+    Returns:
+        ``[targets, ...]``.
+    """
     require_edge_values(adjacency, values)
     return _SegmentSum.apply(adjacency, values)
 
 
 def at_targets(adjacency: Adjacency, x: Tensor) -> Tensor:
-    """``x[adjacency.target]``, with a gradient that needs no atomic additions."""
+    """``x[adjacency.target]``, with a gradient that needs no atomic additions.
+
+    Args:
+        adjacency: The edges. Give ``adjacency.flipped`` for the values at the sources.
+        x: ``[targets, ...]``.
+
+    Returns:
+        ``[edges, ...]``.
+    """
     if len(x) != adjacency.size[1]:
         raise InputError(f"x must have {adjacency.size[1]} rows, not {len(x)}")
     return _AtTargets.apply(as_adjacency(adjacency), x)

@@ -8,10 +8,10 @@ from torch.nn.functional import pad
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.aggregate import edge_dot, neighbour_sum
 from graphrec.ops.jit import array, constant, inlined, kernel
-from graphrec.ops.lanes import LANES, fill, load, store, total
+from graphrec.ops.simd import SIMD_WIDTH, fill, load, store, total
 from graphrec.ops.threads import spread
 
-_BLOCK = 4 * LANES
+_BLOCK = 4 * SIMD_WIDTH
 _SOLVED = 1e-12  # a squared residual
 
 
@@ -81,15 +81,15 @@ def _refine_together(
         image, before = apply(direction), residual.square().sum(1, keepdim=True)
         step = (before / (direction * image).sum(1, keepdim=True)).where(before > _SOLVED, 0)
         x, residual = x + step * direction, residual - step * image
-        carried = (residual.square().sum(1, keepdim=True) / before).where(before > _SOLVED, 0)
-        direction = residual + carried * direction
+        beta = (residual.square().sum(1, keepdim=True) / before).where(before > _SOLVED, 0)
+        direction = residual + beta * direction
     return x
 
 
 @inlined
 def _dot(left: np.ndarray, i: int, right: np.ndarray, k: int, width: int) -> np.float32:
     product = fill(0)
-    for j in range(0, width, LANES):
+    for j in range(0, width, SIMD_WIDTH):
         product += load(left, (i, j)) * load(right, (k, j))
     return total(product)
 
@@ -104,13 +104,13 @@ def _add_rows(
         for n in range(count):
             row, scale = which[n], fill(scales[n])
             a += scale * load(rows, (row, j))
-            b += scale * load(rows, (row, j + LANES))
-            c += scale * load(rows, (row, j + 2 * LANES))
-            d += scale * load(rows, (row, j + 3 * LANES))
+            b += scale * load(rows, (row, j + SIMD_WIDTH))
+            c += scale * load(rows, (row, j + 2 * SIMD_WIDTH))
+            d += scale * load(rows, (row, j + 3 * SIMD_WIDTH))
         store(out, (0, j), load(out, (0, j)) + a)
-        store(out, (0, j + LANES), load(out, (0, j + LANES)) + b)
-        store(out, (0, j + 2 * LANES), load(out, (0, j + 2 * LANES)) + c)
-        store(out, (0, j + 3 * LANES), load(out, (0, j + 3 * LANES)) + d)
+        store(out, (0, j + SIMD_WIDTH), load(out, (0, j + SIMD_WIDTH)) + b)
+        store(out, (0, j + 2 * SIMD_WIDTH), load(out, (0, j + 2 * SIMD_WIDTH)) + c)
+        store(out, (0, j + 3 * SIMD_WIDTH), load(out, (0, j + 3 * SIMD_WIDTH)) + d)
 
 
 @kernel
@@ -134,12 +134,12 @@ def _refine(
     work, scales = np.zeros((3, width), np.float32), np.zeros(width, np.float32)
     every, chosen = np.arange(width), np.zeros(_BLOCK, np.int64)
     for row in range(low, high):
-        for j in range(0, width, LANES):
+        for j in range(0, width, SIMD_WIDTH):
             store(work, (DIRECTION, j), load(x, (row, j)))
         before = np.float32(0)
         # The first round multiplies the start itself, to find the residual.
         for turn in range(steps + 1):
-            for j in range(0, width, LANES):
+            for j in range(0, width, SIMD_WIDTH):
                 store(work, (IMAGE, j), fill(ridge[row]) * load(work, (DIRECTION, j)))
                 store(scales, (j,), fill(gram_scale[row]) * load(work, (DIRECTION, j)))
             _add_rows(work, gram, every, scales, width, width)
@@ -153,7 +153,7 @@ def _refine(
                         scales[n] -= pull[entry]
                 _add_rows(work, design, chosen, scales, count, width)
             step = before / _dot(work, DIRECTION, work, IMAGE, width)
-            for j in range(0, width, LANES):
+            for j in range(0, width, SIMD_WIDTH):
                 if turn == 0:
                     store(work, (RESIDUAL, j), fill(0) - load(work, (IMAGE, j)))
                 else:
@@ -163,8 +163,8 @@ def _refine(
             after = _dot(work, RESIDUAL, work, RESIDUAL, width)
             if after <= _SOLVED:
                 break
-            carried = fill(after / before if turn else np.float32(0))
-            for j in range(0, width, LANES):
-                direction = load(work, (RESIDUAL, j)) + carried * load(work, (DIRECTION, j))
+            beta = fill(after / before if turn else np.float32(0))
+            for j in range(0, width, SIMD_WIDTH):
+                direction = load(work, (RESIDUAL, j)) + beta * load(work, (DIRECTION, j))
                 store(work, (DIRECTION, j), direction)
             before = after

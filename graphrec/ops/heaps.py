@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphrec.ops.jit import inlined, kernel
-from graphrec.ops.lanes import LANES, above, fill, load, trailing_zeros
 from graphrec.ops.lookup import row_holds
+from graphrec.ops.simd import SIMD_WIDTH, above, fill, load, trailing_zeros
 
 
 @inlined
@@ -50,8 +50,8 @@ def scan(
     for line in range(len(tile)):
         row = top + line
         threshold = scores[row, 0]
-        for start in range(0, width, LANES):
-            if start + LANES <= width:
+        for start in range(0, width, SIMD_WIDTH):
+            if start + SIMD_WIDTH <= width:
                 candidates = above(load(tile, (line, start)), fill(threshold))
             else:
                 candidates = (1 << (width - start)) - 1

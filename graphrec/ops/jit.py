@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # The files whose compiled helpers are called from other files.
 SHARED_FILES = [
-    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lanes", "lookup", "random")
+    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lookup", "random", "simd")
 ]
 _SHARED_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in SHARED_FILES))
 

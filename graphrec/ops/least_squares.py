@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from graphrec.ops.jit import array, kernel
-from graphrec.ops.lanes import LANES, fill, greater, load, padded, root, store
 from graphrec.ops.rows import Rows
+from graphrec.ops.simd import SIMD_WIDTH, fill, greater, load, padded, root, store
 from graphrec.ops.threads import spread
 
 _EDGES_AT_ONCE = 128  # their gathered rows stay in the first-level cache
@@ -40,10 +40,19 @@ def solve_rows(
         + (x - centre[r]) @ precision @ (x - centre[r])
 
     Args:
+        rows: The observed entries.
         values: One for each entry of ``rows``.
         design: ``[columns, width]``.
         precision: ``[width, width]``, positive definite.
+        centre: The prior's mean, ``[rows, width]``. By default zero.
+        offset: What to subtract from each column's values, ``[columns]``.
+        row_weight: ``[rows]``. By default 1.
+        column_weight: ``[columns]``. By default 1.
         noise: Standard normal ``[rows, width]``. Without it the draw is the mean.
+
+    Returns:
+        Each row's ``mean`` and a ``draw``, both ``[rows, width]``, and the draw's weighted squared
+        ``error``, ``[rows]``.
     """
     count, (columns, width) = len(rows.ptr) - 1, design.shape
     centre = design.new_zeros(count, width) if centre is None else centre
@@ -72,12 +81,12 @@ def _solve_in_batches(
     scale: Tensor,
     row_weight: Tensor,
     precision: Tensor,
-    pull: Tensor,
+    rhs: Tensor,
     noise: Tensor,
 ) -> Solution:
     """The same in plain torch, for other devices and types."""
     width, owners = len(precision), rows.owners()
-    gram = table.new_zeros(len(pull), width + 1, width + 1)
+    gram = table.new_zeros(len(rhs), width + 1, width + 1)
     step = max(1, _ELEMENTS_AT_ONCE // (width + 1) ** 2)
     for start in range(0, len(values), step):
         part = slice(start, start + step)
@@ -86,7 +95,7 @@ def _solve_in_batches(
         gram.index_put_((owners[part],), lines[:, :, None] * lines[:, None], accumulate=True)
     weighted = gram * row_weight[:, None, None]
     lower = torch.linalg.cholesky(weighted[:, :width, :width] + precision)
-    mean = torch.cholesky_solve((weighted[:, :width, width] + pull)[..., None], lower)
+    mean = torch.cholesky_solve((weighted[:, :width, width] + rhs)[..., None], lower)
     draw = mean + torch.linalg.solve_triangular(lower.mT, noise[..., None], upper=True)
     residual = torch.cat([draw, -torch.ones_like(draw[:, :1])], 1)
     return Solution(mean[..., 0], draw[..., 0], (residual.mT @ gram @ residual).flatten())
@@ -101,7 +110,7 @@ def _solve(
     scale: np.ndarray,
     row_weight: np.ndarray,
     precision: np.ndarray,
-    pull: np.ndarray,
+    rhs: np.ndarray,
     noise: np.ndarray,
     means: np.ndarray,
     draws: np.ndarray,
@@ -109,26 +118,26 @@ def _solve(
     start: int,
     stop: int,
 ) -> None:
-    """Sixteen rows are factorised at once, one in each lane."""
+    """Sixteen rows are factorised at once, one in each SIMD element."""
     width, stride = len(precision), table.shape[1]
     lines = np.zeros((_EDGES_AT_ONCE, stride), np.float32)
     gram = np.zeros((stride, stride), np.float32)
-    grams = np.zeros((width + 1, width + 1, LANES), np.float32)
-    lower = np.zeros((width + 1, width + 1, LANES), np.float32)
-    mean = np.zeros((width + 1, LANES), np.float32)
-    draw = np.zeros((width + 1, LANES), np.float32)
-    weight = np.zeros(LANES, np.float32)
-    for first in range(start, stop, LANES):
-        used = min(LANES, stop - first)
-        for lane in range(used):
-            row = first + lane
+    grams = np.zeros((width + 1, width + 1, SIMD_WIDTH), np.float32)
+    lower = np.zeros((width + 1, width + 1, SIMD_WIDTH), np.float32)
+    mean = np.zeros((width + 1, SIMD_WIDTH), np.float32)
+    draw = np.zeros((width + 1, SIMD_WIDTH), np.float32)
+    weight = np.zeros(SIMD_WIDTH, np.float32)
+    for first in range(start, stop, SIMD_WIDTH):
+        used = min(SIMD_WIDTH, stop - first)
+        for slot in range(used):
+            row = first + slot
             _gram(columns, values, table, scale, ptr[row], ptr[row + 1], width, lines, gram)
-            weight[lane] = row_weight[row]
+            weight[slot] = row_weight[row]
             for i in range(width + 1):
                 for j in range(i + 1):
-                    grams[i, j, lane] = gram[i, j]
+                    grams[i, j, slot] = gram[i, j]
             for j in range(width):
-                mean[j, lane], draw[j, lane] = pull[row, j], noise[row, j]
+                mean[j, slot], draw[j, slot] = rhs[row, j], noise[row, j]
         _factorise(grams, weight, precision, mean, lower)
         for j in range(width):
             store(mean, (j, 0), load(lower, (width, j, 0)))
@@ -143,10 +152,10 @@ def _solve(
                 partial += load(grams, (i, j, 0)) * load(draw, (j, 0))
             error += fill(2) * partial * load(draw, (i, 0))
         store(mean, (width, 0), error)
-        for lane in range(used):
-            errors[first + lane] = max(mean[width, lane], np.float32(0))
+        for slot in range(used):
+            errors[first + slot] = max(mean[width, slot], np.float32(0))
             for j in range(width):
-                means[first + lane, j], draws[first + lane, j] = mean[j, lane], draw[j, lane]
+                means[first + slot, j], draws[first + slot, j] = mean[j, slot], draw[j, slot]
 
 
 @kernel
@@ -163,17 +172,17 @@ def _gram(
 ) -> None:
     """The lower triangle of one row's summed outer products."""
     for i in range(width + 1):
-        for j in range(0, i + 1, LANES):
+        for j in range(0, i + 1, SIMD_WIDTH):
             store(gram, (i, j), fill(0))
     for first in range(start, stop, _EDGES_AT_ONCE):
         count = min(_EDGES_AT_ONCE, stop - first)
         for at in range(count):
             column = columns[first + at]
-            for j in range(0, table.shape[1], LANES):
+            for j in range(0, table.shape[1], SIMD_WIDTH):
                 store(lines, (at, j), load(table, (column, j)))
             lines[at, width] = table[column, width] + values[first + at] * scale[column]
         for i in range(0, width + 1, 4):
-            for j in range(0, i + 1, LANES):
+            for j in range(0, i + 1, SIMD_WIDTH):
                 a = b = c = d = fill(0)
                 for at in range(count):
                     line = load(lines, (at, j))
@@ -192,14 +201,14 @@ def _factorise(
     grams: np.ndarray,
     weight: np.ndarray,
     precision: np.ndarray,
-    pull: np.ndarray,
+    rhs: np.ndarray,
     lower: np.ndarray,
 ) -> None:
     """Cholesky, with reciprocals on the diagonal. The last row is the forward substitution."""
     width = len(precision)
     for j in range(width):
         for i in range(j, width + 1):
-            prior = fill(precision[i, j]) if i < width else load(pull, (j, 0))
+            prior = fill(precision[i, j]) if i < width else load(rhs, (j, 0))
             whole = value = load(weight, (0,)) * load(grams, (i, j, 0)) + prior
             for k in range(j):
                 value -= load(lower, (i, k, 0)) * load(lower, (j, k, 0))

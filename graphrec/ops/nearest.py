@@ -22,9 +22,14 @@ def nearest_neighbours(
     """For each row of ``vectors``, up to ``k`` other rows, nearest first and padded with -1.
 
     Args:
+        vectors: ``[rows, width]``, compared by cosine.
+        k: How many neighbours to find for each row.
         among: A mask of the rows that may be chosen.
         exact_up_to: With more candidates than this, they are clustered, and a row searches about
             a fifth of this number in the cells nearest to its own. ``None`` is always exact.
+
+    Returns:
+        ``[rows, min(k, candidates)]`` numbers of rows, on the CPU.
     """
     vectors = normalize(vectors.cpu().float())
     everyone = torch.arange(len(vectors))

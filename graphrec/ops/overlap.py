@@ -29,9 +29,14 @@ def row_overlaps(
 
     Args:
         entries: ``[2, entries]``, rows above columns.
+        size: The numbers of rows and of columns.
         min_shared: The fewest shared columns that make a pair.
         keep: Pair a row with at most this many others, those of highest cosine.
         sample: Look at no more than this many random rows of any column.
+        seed: Of that sample. By default it is drawn from torch's generator.
+
+    Returns:
+        The pairs ``[2, pairs]`` and their counts ``[pairs]``, on the CPU.
     """
     row, column = entries.cpu()
     by_row = Rows.from_pairs(row, column, size[0])

@@ -9,11 +9,16 @@ from torch.nn.functional import embedding_bag
 import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.ops.sorting import sorted_distinct
 
-_PIECE = 256
+_CHUNK = 256
 
 
 class Rows(NamedTuple):
-    """Compressed sparse rows: row ``r`` holds ``columns[ptr[r]:ptr[r + 1]]``."""
+    """Compressed sparse rows (CSR): row ``r`` holds ``columns[ptr[r]:ptr[r + 1]]``.
+
+    Args:
+        ptr: ``[rows + 1]``, where each row starts and where the last ends.
+        columns: ``[entries]``, the column of each entry.
+    """
 
     ptr: Tensor
     columns: Tensor
@@ -87,20 +92,20 @@ class Rows(NamedTuple):
             include_last_offset=True,
         )
 
-    def pieces(self) -> tuple[Tensor, Tensor]:
+    def chunks(self) -> tuple[Tensor, Tensor]:
         """Work of bounded size for a GPU, because real degrees follow a power law.
 
         Returns two lists of ``(start, stop, slot)``. The first reduces entries into slots: a short
-        row into its own number, and each piece of a long row into a slot after the last row. The
+        row into its own number, and each chunk of a long row into a slot after the last row. The
         second reduces those later slots into their rows.
         """
-        count, is_long = len(self.lengths), self.lengths > _PIECE
-        parts = ((self.lengths + _PIECE - 1) // _PIECE).clamp(min=1)
+        count, is_long = len(self.lengths), self.lengths > _CHUNK
+        parts = ((self.lengths + _CHUNK - 1) // _CHUNK).clamp(min=1)
         row = torch.repeat_interleave(parts)
         within = torch.arange(len(row), device=row.device) - (parts.cumsum(0) - parts)[row]
-        start = self.ptr[row] + _PIECE * within
+        start = self.ptr[row] + _CHUNK * within
         slot = row.where(~is_long[row], count + is_long[row].cumsum(0) - 1)
-        first = torch.stack([start, self.ptr[row + 1].minimum(start + _PIECE), slot], 1)
+        first = torch.stack([start, self.ptr[row + 1].minimum(start + _CHUNK), slot], 1)
         stop = count + parts[is_long].cumsum(0)
         return first, torch.stack([stop - parts[is_long], stop, is_long.nonzero().flatten()], 1)
 

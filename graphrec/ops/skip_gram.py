@@ -9,14 +9,17 @@ from torch import Tensor
 import graphrec.torch_state  # noqa: F401 (makes forks safe)
 from graphrec.errors import InputError, require_count
 from graphrec.ops.jit import array, constant, inlined, kernel
-from graphrec.ops.lanes import LANES, fill, greater, lesser, load, padded, store, total
 from graphrec.ops.random import below, resolve_seed, restart
+from graphrec.ops.simd import SIMD_WIDTH, fill, greater, lesser, load, padded, store, total
 
 _NOISE_SLOTS_PER_NODE = 8
 
 
 class SkipGram:
     """Learns a vector for each node, such that nodes with like contexts get like vectors.
+
+    Mikolov et al., 2013, "Distributed Representations of Words and Phrases and their
+    Compositionality".
 
     The pairs in one window share their negatives, each weighted by the number of pairs. That has
     word2vec's expected gradient at a fraction of its dot products. Training runs on one thread,
@@ -28,6 +31,7 @@ class SkipGram:
         window: The farthest context position. As in word2vec, nearer ones are used more often.
         negatives: Noise nodes for each position, drawn by frequency to the power 0.75.
         learning_rate: The first step size. It falls linearly to zero.
+        seed: Of every random draw. By default it is drawn from torch's generator.
     """
 
     def __init__(
@@ -77,14 +81,14 @@ class SkipGram:
                 self.window,
                 self.negatives,
                 self._rng.integers(2**62),
-                constant(self._centres.shape[1] // LANES),
+                constant(self._centres.shape[1] // SIMD_WIDTH),
             )
         return self
 
 
 @inlined
 def _logistic(x: Any) -> Any:
-    """The logistic function of each lane to within 0.012, by a rational form of tanh."""
+    """The logistic function of each SIMD element to within 0.012, by a rational form of tanh."""
     half = lesser(greater(x * fill(0.5), fill(-3)), fill(3))
     square = half * half
     return fill(0.5) + half * (fill(27) + square) / (fill(54) + fill(18) * square)
@@ -107,7 +111,7 @@ def _train(
     state = np.zeros(1, np.uint64)
     restart(state, seed, 0)
     others = np.empty(2 * window + negatives, np.int64)
-    chances = np.zeros(2 * window + negatives + LANES, np.float32)
+    chances = np.zeros(2 * window + negatives + SIMD_WIDTH, np.float32)
     for turn, walk in enumerate(order):
         for position in range(length):
             node = walks[walk, position]
@@ -126,16 +130,16 @@ def _train(
             # All the products come before any update, so that they overlap in the processor.
             for at in range(count):
                 product = fill(0)
-                for j in range(0, len(registers) * LANES, LANES):
+                for j in range(0, len(registers) * SIMD_WIDTH, SIMD_WIDTH):
                     product += load(centres, (node, j)) * load(contexts, (others[at], j))
                 chances[at] = total(product)
-            for at in range(0, count, LANES):
+            for at in range(0, count, SIMD_WIDTH):
                 store(chances, (at,), _logistic(load(chances, (at,))))
             for at in range(pairs):
                 chances[at] = rates[turn] * (np.float32(1) - chances[at])
             for at in range(pairs, count):
                 chances[at] *= -rates[turn] * np.float32(pairs)
-            for j in range(0, len(registers) * LANES, LANES):
+            for j in range(0, len(registers) * SIMD_WIDTH, SIMD_WIDTH):
                 centre, change = load(centres, (node, j)), fill(0)
                 for at in range(count):
                     context, step = load(contexts, (others[at], j)), fill(chances[at])

@@ -16,7 +16,7 @@ def sort_stably(keys: Tensor) -> tuple[Tensor, Tensor]:
         low, high = (int(each) for each in keys.aminmax())
         key_bits, position_bits = (high - low).bit_length(), len(keys).bit_length()
         if key_bits + position_bits < 64:
-            # Only the unstable sort is vectorised, so each key carries its position in its low bits.
+            # Only the unstable sort is vectorised, so a key carries its position in its low bits.
             packed = array(keys) - low
             packed <<= position_bits
             packed |= np.arange(len(keys))

@@ -21,6 +21,7 @@ def as_adjacency(edges: Tensor | Adjacency, size: Sequence[int] = ()) -> Adjacen
     """``edges``, between ``size`` sources and targets, in the form that the operations take."""
     if not torch.compiler.is_compiling():
         return Adjacency(edges, size) if isinstance(edges, Tensor) else edges
+    root: tuple
     if isinstance(edges, Tensor):
         require_edge_index(edges)
         root = _build(edges, size[0], size[1]), edges[0], edges[1], None
@@ -74,6 +75,13 @@ class TracedAdjacency:
     degree = property(lambda self: self.run("degree"))
     weight = property(lambda self: None if self.weight_type is None else self.run("weight"))
 
+    @torch.compiler.disable
+    def __getattr__(self, name: str) -> Any:
+        """Anything else comes from the real adjacency, at the price of a break in the graph."""
+        if name.startswith("_") or not hasattr(Adjacency, name):
+            raise AttributeError(name)
+        return getattr(_found(self.route, *self.root), name)
+
     def run(self, name: str, *values: Tensor | None) -> Tensor:
         """The backend's function of this name on ``values``, or without any the attribute."""
         return _run(" ".join(self.route), name, list(values), *self.root)
@@ -84,6 +92,20 @@ def primitive(name: str, adjacency: Any, *values: Any) -> Tensor:
     if isinstance(adjacency, TracedAdjacency):
         return adjacency.run(name, *values)
     return getattr(backends.backend_for(values[0]), name)(adjacency, *values)
+
+
+def _found(
+    route: Sequence[str],
+    handle: Tensor,
+    source: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    sized: Tensor,
+) -> Adjacency:
+    root = Adjacency.of_handle(handle)
+    if root is None:  # its owner let go of it before the backward pass
+        root = Adjacency(torch.stack([source, target]), sized.shape[:2], weight)
+    return reduce(getattr, route, root)
 
 
 @torch.library.custom_op("graphrec::build_adjacency", mutates_args=())
@@ -111,10 +133,7 @@ def _run(
     weight: Tensor | None,
     sized: Tensor,
 ) -> Tensor:
-    root = Adjacency.of_handle(handle)
-    if root is None:  # its owner let go of it before the backward pass
-        root = Adjacency(torch.stack([source, target]), sized.shape[:2], weight)
-    adjacency = reduce(getattr, route.split(), root)
+    adjacency = _found(route.split(), handle, source, target, weight, sized)
     result = primitive(name, adjacency, *values) if values else getattr(adjacency, name).clone()
     return result.contiguous()
 

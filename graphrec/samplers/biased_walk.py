@@ -23,6 +23,16 @@ class BiasedWalk(WalkSampler):
     The first step is uniform. After it a neighbour weighs ``gamma`` if it is the previous entity
     or next to it, and ``1 - gamma`` otherwise: node2vec with ``p = 1`` and
     ``q = gamma / (1 - gamma)``. Steps are drawn by rejection, so no table is built.
+
+    Grover and Leskovec, 2016, "node2vec: Scalable Feature Learning for Networks".
+
+    Args:
+        walks: The number of walks from each start.
+        length: The number of nodes in a walk, its start included.
+        gamma: The weight of staying near. Below a half, walks explore outwards.
+
+    Shapes:
+        - output: ``[starts * walks, length]`` node indices, padded with -1 after a dead end
     """
 
     node_type: ClassVar = "entity"
@@ -69,11 +79,11 @@ def _walk(
                 if degree == 0:
                     break
                 while True:
-                    chosen, luck = neighbours[first + below(state, degree)], uniform(state)
-                    if step == 1 or degree == 1 or luck < min(near, far):
+                    chosen, draw = neighbours[first + below(state, degree)], uniform(state)
+                    if step == 1 or degree == 1 or draw < min(near, far):
                         break
                     is_near = chosen == previous or row_holds(ptr, neighbours, previous, chosen)
-                    if luck < (near if is_near else far):
+                    if draw < (near if is_near else far):
                         break
                 previous, node = node, chosen
                 out[number, walk, step] = node

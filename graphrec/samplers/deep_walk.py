@@ -9,9 +9,18 @@ from graphrec.samplers.walk import Walker, WalkSampler, bridged_network
 
 
 class DeepWalk(WalkSampler):
-    """Uniform steps (Perozzi et al., 2014) over the network of :class:`VDWalk`.
+    """Uniform random walks over the network of :class:`VDWalk`.
+
+    Perozzi, Al-Rfou and Skiena, 2014, "DeepWalk: Online Learning of Social Representations".
 
     Items are bridges here too, so a walk records users only.
+
+    Args:
+        walks: The number of walks from each start.
+        length: The number of nodes in a walk, its start included.
+
+    Shapes:
+        - output: ``[starts * walks, length]`` node indices, padded with -1 after a dead end
     """
 
     def _walker(self, graph: HeteroData) -> Walker:

@@ -19,6 +19,10 @@ class NegativeSampler:
     Args:
         edge_index: The positives, users above items. Give it training edges only.
         size: The numbers of users and of items.
+
+    Shapes:
+        - input: ``users`` ``[batch]``
+        - output: ``[batch, count]``
     """
 
     def __init__(self, edge_index: Tensor, size: tuple[int, int]) -> None:
@@ -39,7 +43,12 @@ class NegativeSampler:
 
 @kernel
 def _draw(
-    ptr: np.ndarray, held: np.ndarray, users: np.ndarray, out: np.ndarray, items: int, seed: int
+    ptr: np.ndarray,
+    positives: np.ndarray,
+    users: np.ndarray,
+    out: np.ndarray,
+    items: int,
+    seed: int,
 ) -> None:
     state = np.zeros(1, np.uint64)
     restart(state, seed, 0)
@@ -47,11 +56,11 @@ def _draw(
         first, degree = ptr[user], ptr[user + 1] - ptr[user]
         for column in range(out.shape[1]):
             rank = below(state, items - degree)
-            # held[first + j] - j other items lie below the j-th positive.
+            # positives[first + j] - j other items lie below the j-th positive.
             passed, left = 0, degree
             while left > 0:
                 half = left // 2
-                beyond = held[first + passed + half] - (passed + half) <= rank
+                beyond = positives[first + passed + half] - (passed + half) <= rank
                 passed += beyond * (left - half)
                 left = half
             out[row, column] = rank + passed if degree < items else -1

@@ -31,6 +31,7 @@ class NeighbourSampler(BaseSampler):
     ``time`` it holds only the strictly earlier ones.
 
     Args:
+        graph: The graph to sample from.
         fanouts: For each hop, the most edges of each type into a node; -1 for all.
 
     Attributes:

@@ -81,9 +81,9 @@ class Neighbourhoods:
                 row, edge = self._draw(edge_type, node, fanout, moments, group)
                 source = adjacency.source[edge]
                 if hidden and edge_type in hidden:
-                    shut = hidden[edge_type][0] * self.span + hidden[edge_type][1]
-                    is_open = ~torch.isin(source * self.span + node[row], shut)
-                    row, edge, source = row[is_open], edge[is_open], source[is_open]
+                    hidden_keys = hidden[edge_type][0] * self.span + hidden[edge_type][1]
+                    keep = ~torch.isin(source * self.span + node[row], hidden_keys)
+                    row, edge, source = row[keep], edge[keep], source[keep]
                 source = reach(edge_type[0], source + self.span * group[row])
                 found[edge_type].append(torch.stack([source, first[edge_type[2]] + row, edge]))
         joined = {edge_type: torch.cat(parts, 1) for edge_type, parts in found.items()}

@@ -19,6 +19,13 @@ class VDWalk(WalkSampler):
     to the user just left only if it has no other.
 
     A step costs constant expected time at a hub, whatever its degree.
+
+    Args:
+        walks: The number of walks from each start.
+        length: The number of nodes in a walk, its start included.
+
+    Shapes:
+        - output: ``[starts * walks, length]`` node indices, padded with -1 after a dead end
     """
 
     def _walker(self, graph: HeteroData) -> Walker:
@@ -31,14 +38,14 @@ def _unvisited(
     neighbours: np.ndarray,
     row: int,
     visited: np.ndarray,
-    spent: np.ndarray,
+    exhausted: np.ndarray,
     stamp: int,
     state: np.ndarray,
 ) -> int:
     """A uniform unvisited neighbour, or -1. Guesses come first, then a count."""
     first, degree = ptr[row], ptr[row + 1] - ptr[row]
     found = -1
-    if spent[row] != stamp:
+    if exhausted[row] != stamp:
         for _ in range(min(degree, _TRIES)):
             guess = neighbours[first + below(state, degree)]
             if visited[guess] != stamp:
@@ -49,7 +56,7 @@ def _unvisited(
             for at in range(first, first + degree):
                 left += visited[np.uint32(neighbours[at])] != stamp
             if left <= 1:
-                spent[row] = stamp
+                exhausted[row] = stamp
             if left:
                 at, skip = first - 1, below(state, left)
                 while skip >= 0:
@@ -70,7 +77,7 @@ def _walk(
     seed: int,
 ) -> None:
     # A mark is the number of its start, so nothing is ever cleared.
-    visited, spent = np.zeros(len(ptr) // 2, np.int32), np.zeros(len(ptr), np.int32)
+    visited, exhausted = np.zeros(len(ptr) // 2, np.int32), np.zeros(len(ptr), np.int32)
     state = np.zeros(1, np.uint64)
     for number, start in enumerate(starts):
         restart(state, seed, first_number + number)
@@ -86,7 +93,7 @@ def _walk(
                 chosen = -1
                 for row in range(2 * node, 2 * node + 2):
                     if chosen < 0:
-                        chosen = _unvisited(ptr, neighbours, row, visited, spent, stamp, state)
+                        chosen = _unvisited(ptr, neighbours, row, visited, exhausted, stamp, state)
                 if chosen < 0:
                     choices = (middle if middle > low else high) - low
                     chosen = neighbours[low + below(state, choices)]

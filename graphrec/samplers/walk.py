@@ -27,6 +27,13 @@ class WalkSampler:
 
     Users are joined by ``pseudo_similar`` edges, or by ``trusts`` edges where the graph has none,
     and a walk follows their direction. Items are joined to users by ``likes``, or else ``rates``.
+
+    Args:
+        walks: The number of walks from each start.
+        length: The number of nodes in a walk, its start included.
+
+    Shapes:
+        - output: ``[starts * walks, length]`` node indices, padded with -1 after a dead end
     """
 
     node_type: ClassVar[str] = "user"
@@ -43,7 +50,10 @@ class WalkSampler:
     ) -> Tensor:
         """``[starts * walks, length]`` node indices, padded with -1 after a dead end.
 
-        By default every node with an outgoing edge is a start.
+        Args:
+            graph: The graph to walk on.
+            start: The nodes to start from. By default every node with an outgoing edge.
+            seed: Of the walks. By default it is drawn from torch's generator.
         """
         return torch.cat(list(self.stream(graph, start, seed)))
 
@@ -70,7 +80,7 @@ class WalkSampler:
 
     def starts(self, graph: HeteroData) -> Tensor:
         """The users who have somewhere to go."""
-        leaving = [edges(graph, kind)[0] for kind in (user_ties(graph), item_ties(graph))]
+        leaving = [edges(graph, kind)[0] for kind in (user_edge_type(graph), item_edge_type(graph))]
         return torch.cat(leaving).cpu().bincount().nonzero().flatten()
 
     def _walker(self, graph: HeteroData) -> Walker:
@@ -83,11 +93,11 @@ def _fill(
     walker(out[low:high], starts[low:high], first + low, seed)
 
 
-def user_ties(graph: HeteroData) -> EdgeType:
+def user_edge_type(graph: HeteroData) -> EdgeType:
     return PSEUDO_SIMILAR if PSEUDO_SIMILAR in graph.edge_types else TRUSTS
 
 
-def item_ties(graph: HeteroData) -> EdgeType:
+def item_edge_type(graph: HeteroData) -> EdgeType:
     return LIKES if LIKES in graph.edge_types else RATES
 
 
@@ -96,11 +106,14 @@ def bridged_network(graph: HeteroData) -> tuple[np.ndarray, np.ndarray, int]:
 
     Row ``2 v`` holds the users next to node ``v``, and row ``2 v + 1`` the items.
     """
-    (user, friend), (fan, item) = edges(graph, user_ties(graph)), edges(graph, item_ties(graph))
+    (user, friend), (rater, item) = (
+        edges(graph, user_edge_type(graph)),
+        edges(graph, item_edge_type(graph)),
+    )
     users = graph["user"].num_nodes
     nodes = users + (int(item.max()) + 1 if len(item) else 0)
-    if any(len(end) and (end.min() < 0 or end.max() >= users) for end in (user, friend, fan)):
+    if any(len(end) and (end.min() < 0 or end.max() >= users) for end in (user, friend, rater)):
         raise InputError(f"an edge names a user outside 0 to {users - 1}")
-    rows = torch.cat([2 * user, 2 * fan + 1, 2 * (users + item)])
-    network = Rows.from_pairs(rows.cpu(), torch.cat([friend, users + item, fan]).cpu(), 2 * nodes)
+    rows = torch.cat([2 * user, 2 * rater + 1, 2 * (users + item)])
+    network = Rows.from_pairs(rows.cpu(), torch.cat([friend, users + item, rater]).cpu(), 2 * nodes)
     return array(network.ptr), array(network.columns.int()), users

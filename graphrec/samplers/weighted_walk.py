@@ -9,25 +9,34 @@ from graphrec.data import edges
 from graphrec.ops import Adjacency
 from graphrec.ops.jit import array, kernel
 from graphrec.ops.random import below, restart, uniform
-from graphrec.samplers.walk import Walker, WalkSampler, user_ties
+from graphrec.samplers.walk import Walker, WalkSampler, user_edge_type
 
 _TRIES = 8
 
 
 class WeightedWalk(WalkSampler):
-    """The walk of CUNE (Zhang et al., 2017), over users alone.
+    """The walk of CUNE, over users alone.
+
+    Zhang et al., 2017, "Collaborative User Network Embedding for Social Recommender Systems".
 
     It steps to a neighbour that this walk has not visited, in proportion to the edge's
     ``weight``, and uniformly once it has visited them all.
+
+    Args:
+        walks: The number of walks from each start.
+        length: The number of nodes in a walk, its start included.
+
+    Shapes:
+        - output: ``[starts * walks, length]`` node indices, padded with -1 after a dead end
     """
 
     def starts(self, graph: HeteroData) -> Tensor:
-        return edges(graph, user_ties(graph))[0].cpu().bincount().nonzero().flatten()
+        return edges(graph, user_edge_type(graph))[0].cpu().bincount().nonzero().flatten()
 
     def _walker(self, graph: HeteroData) -> Walker:
-        index = edges(graph, user_ties(graph)).cpu()
+        index = edges(graph, user_edge_type(graph)).cpu()
         leaving = Adjacency(index, graph["user"].num_nodes).flipped
-        weight = graph[user_ties(graph)].get("weight") if len(leaving) else None
+        weight = graph[user_edge_type(graph)].get("weight") if len(leaving) else None
         weight = torch.ones(len(leaving)) if weight is None else weight.cpu()[leaving.order]
         reached = np.concatenate([[0], array(weight.double().cumsum(0))])
         return partial(_walk, array(leaving.rows.ptr), array(leaving.rows.columns), reached)

@@ -17,6 +17,9 @@ class MinRating(BaseTransform):
     """Keeps the ratings of at least ``rating``.
 
     Unlike ``fit``'s ``min_rating``, it leaves no trace of the others, so they do not count as seen.
+
+    Args:
+        rating: The lowest rating to keep.
     """
 
     rating: float
@@ -29,7 +32,11 @@ class MinRating(BaseTransform):
 class KCore(BaseTransform):
     """Keeps the largest part in which every user has ``k`` items and every item ``item_k`` users.
 
-    ``item_k`` is ``k`` unless given. A repeated pair counts once.
+    A repeated pair counts once, and nodes keep their indices.
+
+    Args:
+        k: The fewest items of a user.
+        item_k: The fewest users of an item. By default ``k``.
     """
 
     k: int

@@ -28,6 +28,7 @@ class PseudoSimilar(BaseTransform):
         keep: Each user's strongest co-raters by cosine, or ``None`` for all.
         sample: The most raters of one item to look at, or ``None`` for all. With neither
             limit the network is exact, symmetric in co-raters, and quadratic in cost.
+        seed: Of that sample. By default it is drawn from torch's generator.
     """
 
     min_shared: int = 2

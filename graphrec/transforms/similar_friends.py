@@ -29,6 +29,7 @@ class SimilarFriends(BaseTransform):
         window: Skip-gram's window.
         raters_only: Whether a friend must have rated something.
         exact_up_to: The most users to search exactly; see ``ops.nearest_neighbours``.
+        seed: Of the walks and of skip-gram. By default it is drawn from torch's generator.
     """
 
     sampler: WalkSampler = VDWalk()  # noqa: RUF009 (samplers are frozen)
@@ -43,8 +44,8 @@ class SimilarFriends(BaseTransform):
         require_count("friends", self.friends)
 
     def forward(self, graph: HeteroData) -> HeteroData:
-        vectors, has_company = self.embed(graph)
-        users, rated = has_company.nonzero().flatten(), graph[RATES].edge_index
+        vectors, has_context = self.embed(graph)
+        users, rated = has_context.nonzero().flatten(), graph[RATES].edge_index
         is_rater = rated[0].cpu().bincount(minlength=len(vectors))[users] > 0
         nearest = nearest_neighbours(
             vectors[users],
@@ -65,9 +66,9 @@ class SimilarFriends(BaseTransform):
         at_once = max(1, _TOKENS_AT_ONCE // (self.sampler.walks * self.sampler.length))
         blocks = self.sampler.stream(graph, starts, seed, at_once)
         skip_gram = SkipGram(count, self.width, window=self.window, seed=seed)
-        has_company = torch.zeros(count + 1, dtype=torch.bool)  # the last place takes the padding
+        has_context = torch.zeros(count + 1, dtype=torch.bool)  # the last place takes the padding
         for done in progress(range(0, len(starts), at_once), "walks"):
             walks = next(blocks)
             skip_gram.train(walks, (done / len(starts), min(1, (done + at_once) / len(starts))))
-            has_company[walks[((walks != walks[:, :1]) & (walks >= 0)).any(1)]] = True
-        return skip_gram.vectors, has_company[:count]
+            has_context[walks[((walks != walks[:, :1]) & (walks >= 0)).any(1)]] = True
+        return skip_gram.vectors, has_context[:count]

@@ -20,8 +20,10 @@ class TimeWindows(BaseTransform):
     ``at`` or later is in no window, and an empty bin costs nothing.
 
     Args:
-        user_width, item_width: The seconds in a bin.
-        at: By default, just after the last event.
+        user_width: The seconds in a bin of a user's window.
+        item_width: The seconds in a bin of an item's window.
+        steps: The number of bins in a window.
+        at: The moment at which the windows end. By default, just after the last event.
     """
 
     user_width: int

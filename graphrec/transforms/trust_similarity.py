@@ -12,6 +12,8 @@ _RATINGS_AT_ONCE = 1 << 22
 class TrustSimilarity(BaseTransform):
     """Copies trust to ``similar`` edges that weigh ``(1 + Pearson) / 2`` over co-rated items.
 
+    Ma et al., 2011, "Recommender Systems with Social Regularization".
+
     Where the correlation is undefined, the weight is a half.
     """
 

@@ -204,6 +204,19 @@ def test_compiling_rating_conv_and_a_subclass():
 
 
 @compiles
+def test_what_cannot_be_traced_breaks_the_graph():
+    def run(x, edge_index):
+        return layer(x, Adjacency(edge_index, 9))
+
+    layer, x = LAYERS["gated, self"](), torch.randn(9, 4)
+    torch.compiler.reset()
+    with torch.no_grad():
+        for edges in random_edges(9, 9, 30), random_edges(9, 9, 30):
+            found = torch.compile(run, backend="aot_eager")(x, edges)
+            torch.testing.assert_close(found, run(x, edges))
+
+
+@compiles
 def test_a_compiled_layer_sorts_once_and_keeps_no_edges(monkeypatch):
     def step(edges):
         sorts.clear()

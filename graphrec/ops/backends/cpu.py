@@ -9,8 +9,8 @@ from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.jit import array, constant, kernel
-from graphrec.ops.lanes import (
-    LANES,
+from graphrec.ops.simd import (
+    SIMD_WIDTH,
     exp,
     fill,
     greater,
@@ -29,11 +29,13 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
     _, heads, width = x.shape
     if weight is None:
         return adjacency.rows.times(x.flatten(1), adjacency.row_weight).view(-1, heads, width)
-    if heads == 1 and width > 4 * LANES:  # the kernel would need several passes
+    if heads == 1 and width > 4 * SIMD_WIDTH:  # the kernel would need several passes
         in_rows = weight.flatten().index_select(0, adjacency.order)
         return adjacency.rows.times(x.flatten(1), in_rows).view(-1, 1, width)
     # Each vector's first column, head and length, in groups of four.
-    vectors = [(h * width + j, h, width - j) for h in range(heads) for j in range(0, width, LANES)]
+    vectors = [
+        (h * width + j, h, width - j) for h in range(heads) for j in range(0, width, SIMD_WIDTH)
+    ]
     groups = np.array(vectors + [(0, 0, 0)] * (-len(vectors) % 4)).reshape(-1, 4, 3)
     out = _empty(adjacency.size[1], heads, width)
     _over_rows(
@@ -44,7 +46,7 @@ def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
 
 def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     _, heads, width = source.shape
-    out, shape = _empty(len(adjacency), heads), constant(padded(width) // LANES)
+    out, shape = _empty(len(adjacency), heads), constant(padded(width) // SIMD_WIDTH)
     _over_rows(_dot, adjacency, array(source), array(target), array(out), shape)
     return out
 
@@ -136,7 +138,7 @@ def _dot(
             soon = columns[min(entry + np.uint64(_AHEAD), last)]
             for head in range(heads):
                 product = fill(0)
-                for j in range(0, len(registers) * LANES, LANES):
+                for j in range(0, len(registers) * SIMD_WIDTH, SIMD_WIDTH):
                     prefetch(source, (soon, head, j))
                     own = load_some(target, (row, head, j), width - j)
                     product += own * load_some(source, (column, head, j), width - j)
@@ -156,7 +158,7 @@ def _add(
 ) -> None:
     width = source.shape[1]
     for row in range(start, stop):
-        for j in range(0, width, LANES):
+        for j in range(0, width, SIMD_WIDTH):
             own = load_some(target, (row, j), width - j)
             for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
                 both = own + load_some(source, (columns[entry], j), width - j)
@@ -173,8 +175,8 @@ def _softmax(
     start: int,
     stop: int,
 ) -> None:
-    """A head in each lane."""
-    for head in range(0, logits.shape[1], LANES):
+    """A head in each SIMD element."""
+    for head in range(0, logits.shape[1], SIMD_WIDTH):
         heads = logits.shape[1] - head
         for row in range(start, stop):
             entries = range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))
@@ -200,7 +202,7 @@ def _softmax_gradient(
     start: int,
     stop: int,
 ) -> None:
-    for head in range(0, shares.shape[1], LANES):
+    for head in range(0, shares.shape[1], SIMD_WIDTH):
         heads = shares.shape[1] - head
         for row in range(start, stop):
             entries = range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))

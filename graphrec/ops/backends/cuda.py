@@ -6,7 +6,7 @@ from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.backends.plain import add as add
-from graphrec.ops.backends.triton_kernels import dot_edges, reduce_pieces
+from graphrec.ops.backends.triton_kernels import dot_edges, reduce_chunks
 
 _ENTRIES = 16
 _MOST_COLUMNS = 64
@@ -62,17 +62,17 @@ def _by_target(adjacency: Adjacency, values: Tensor, maximum: bool = False) -> T
 def _reduce(
     adjacency: Adjacency, x: Tensor, weight: Tensor | None, maximum: bool = False
 ) -> Tensor:
-    """Long rows are reduced in pieces, and a second launch reduces the pieces."""
+    """Long rows are reduced in chunks, and a second launch reduces the chunks."""
     _, heads, head_width = x.shape
-    width, (pieces, joins) = heads * head_width, adjacency.pieces
-    out = x.new_zeros(len(pieces) + len(joins), heads, head_width, dtype=torch.float32)
+    width, (chunks, joins) = heads * head_width, adjacency.chunks
+    out = x.new_zeros(len(chunks) + len(joins), heads, head_width, dtype=torch.float32)
     kind = 2 if weight is not None else int(adjacency.weight is not None)
     weight = adjacency.row_weight if weight is None else weight.contiguous()
-    passes = (pieces, x.contiguous(), True, kind), (joins, out, False, 0)
+    passes = (chunks, x.contiguous(), True, kind), (joins, out, False, 0)
     for work, values, gathers, weights in passes:
         if len(work) and len(adjacency):
             with torch.cuda.device_of(out):
-                reduce_pieces[(len(work), triton.cdiv(width, _block(width)))](
+                reduce_chunks[(len(work), triton.cdiv(width, _block(width)))](
                     work,
                     adjacency.rows.columns,
                     adjacency.order,

@@ -5,8 +5,8 @@ import triton.language as tl
 
 
 @triton.jit
-def reduce_pieces(
-    pieces: tl.tensor,
+def reduce_chunks(
+    chunks: tl.tensor,
     columns: tl.tensor,
     order: tl.tensor,
     x: tl.tensor,
@@ -20,12 +20,12 @@ def reduce_pieces(
     ENTRIES: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Sum, or take the maximum of, one piece's rows of ``x`` in one block of columns.
+    """Sum, or take the maximum of, one chunk's rows of ``x`` in one block of columns.
 
     ``WEIGHTS`` is 0 for none, 1 for one to an entry, 2 for ``[edges, heads]`` through ``order``.
     """
-    piece = pieces + 3 * tl.program_id(0).to(tl.int64)
-    start, stop, slot = tl.load(piece), tl.load(piece + 1), tl.load(piece + 2)
+    chunk = chunks + 3 * tl.program_id(0).to(tl.int64)
+    start, stop, slot = tl.load(chunk), tl.load(chunk + 1), tl.load(chunk + 2)
     column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
     if MAXIMUM:
         result = tl.full((ENTRIES, COLUMNS), float("-inf"), tl.float32)
