@@ -8,8 +8,12 @@ import ctypes
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from graphrec.ops.jit import kernel
 
@@ -39,17 +43,25 @@ IS_USABLE = _start_layer() == "omp"
 
 def on_threads(work: Callable[[], None], threads: int) -> None:
     """Call ``work``, which must not raise, on each of ``threads`` threads, this one among them."""
-    before = numba.get_num_threads()
+    callback, before = _Callback(work), numba.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     try:
-        _call_in_parallel(_Callback(work), threads)
+        # By address, because numba takes longer to type a ctypes function than to start threads.
+        _call_in_parallel(ctypes.c_void_p.from_buffer(callback).value, threads)
     finally:
         numba.set_num_threads(before)
 
 
-def _call_each(work: Callable[[], None], times: int) -> None:
+@intrinsic
+def _call(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), []).as_pointer()
+        builder.call(builder.inttoptr(arguments[0], kind), [])
+
+    return numba.void(numba.intp), generate
+
+
+@partial(kernel, parallel=True)
+def _call_in_parallel(address: int, times: int) -> None:
     for _ in numba.prange(times):
-        work()
-
-
-_call_in_parallel = kernel(_call_each, parallel=True)
+        _call(address)
