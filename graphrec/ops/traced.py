@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from graphrec.ops import backends
 from graphrec.ops.adjacency import Adjacency, require_edge_index
@@ -21,6 +22,8 @@ def as_adjacency(edges: Tensor | Adjacency, size: Sequence[int] = ()) -> Adjacen
     """``edges``, between ``size`` sources and targets, in the form that the operations take."""
     if not torch.compiler.is_compiling():
         return Adjacency(edges, size) if isinstance(edges, Tensor) else edges
+    if _is_differentiated_by_torch_func():  # the compiler would make a second derivative zero
+        raise NotImplementedError("operations over edges do not support torch.func")
     root: tuple
     if isinstance(edges, Tensor):
         require_edge_index(edges)
@@ -32,6 +35,13 @@ def as_adjacency(edges: Tensor | Adjacency, size: Sequence[int] = ()) -> Adjacen
     # As a shape, because the compiler fails to carry symbolic numbers into a backward pass.
     sized = torch.empty(size[0], size[1], 0, device=edges.device)
     return TracedAdjacency((*root, sized))  # type: ignore[return-value]
+
+
+@torch.compiler.assume_constant_result
+def _is_differentiated_by_torch_func() -> bool:
+    """Its ``grad`` and ``jvp`` wrap every new tensor."""
+    probe = torch.zeros(())
+    return torch.func.debug_unwrap(probe) is not probe
 
 
 class TracedAdjacency:
@@ -84,6 +94,10 @@ class TracedAdjacency:
 
     def run(self, name: str, *values: Tensor | None) -> Tensor:
         """The backend's function of this name on ``values``, or without any the attribute."""
+        for value in values:
+            # A custom operator would drop a tangent without a word.
+            if value is not None and unpack_dual(value).tangent is not None:
+                raise NotImplementedError("operations over edges have no forward-mode derivative")
         return _run(" ".join(self.route), name, list(values), *self.root)
 
 

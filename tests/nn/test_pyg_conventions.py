@@ -263,3 +263,17 @@ def test_function_transforms_are_refused_and_never_zero(make):
     for transform in transforms:
         with pytest.raises((RuntimeError, NotImplementedError)):
             transform(lambda x: layer(x, edges))
+
+
+@compiles
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+def test_compiled_function_transforms_are_refused_too():
+    def dual(x):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(layer(forward_ad.make_dual(x, x), edges)).tangent
+
+    layer, x, edges = nn.NeighbourConv(), torch.randn(9, 4), random_edges(9, 9, 30)
+    first = torch.func.grad(lambda x: layer(x, edges).square().sum())
+    for transformed in torch.func.grad(lambda x: first(x).sum()), dual:
+        with pytest.raises(RuntimeError, match="operations over edges"):
+            compiled(transformed)(x)
