@@ -31,7 +31,7 @@ GROUPS = ("", "_warm", "_cold")
 
 def _measure(model: models.Model, train: HeteroData, test: HeteroData) -> dict[str, Any]:
     """A published model stops on a tenth of its training folds, which it does not learn from."""
-    if model.patience is None:
+    if not model.stops_early:
         return tested(model, train, test)[0]
     learn, valid = graphrec.split(train, by="random", sizes=(0.9, 0.1))
     recommender = graphrec.fit(model, learn, valid=valid)  # not compare, which keeps no history

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
+import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
@@ -11,12 +12,11 @@ from benchmarks import armf_peers
 from benchmarks.ranking import parts, tested
 from benchmarks.runner import Run, every_row_a_like, main, timed
 from graphrec import models
-from graphrec.data import RATES
+from graphrec.data import RATES, Ids
 from graphrec.data.events import select_events
 from graphrec.datasets import MovieLens100K, MovieLens100KU1
 from graphrec.experiments.statistics import Estimate
 from graphrec.ops import Rows
-from graphrec.serving import Catalogue
 
 SETS = ("Delicious", "LastFMCGAT", "LastFM", "CiaoEATNN", "MovieLens1M")
 PEERS = ("EASE", "implicit ALS", "Cornac BPR")
@@ -88,7 +88,8 @@ def _rated(model: str, train: HeteroData, test: HeteroData) -> dict[str, object]
 def _u1() -> tuple[HeteroData, HeteroData]:
     """As parts of one graph, because myFM goes by indices."""
     (whole,), (_, test) = MovieLens100K(), MovieLens100KU1()
-    user, item = Catalogue.of(whole, whole).locate(test)
+    ends = zip(("user", "item"), test[RATES].edge_index, strict=True)
+    user, item = (torch.tensor(Ids(whole[x].raw_id).find(test[x].raw_id))[end] for x, end in ends)
     is_tested = Rows.from_pairs(user, item, whole["user"].num_nodes).holds(*whole[RATES].edge_index)
     return select_events(whole, ~is_tested), select_events(whole, is_tested)
 

@@ -88,7 +88,7 @@ def ratings(run: Run) -> pd.DataFrame:
         (train, test), model = datasets.MovieLens100KKG(), model_of(expression)
         learn, valid = graphrec.split(train, by="random", sizes=(0.9, 0.1))
         epochs = model.epochs
-        if model.patience:
+        if model.stops_early:
             history = graphrec.fit(model, learn, valid=valid, task="rating").history
             epochs = int(history.epoch[history.rmse.idxmin()])
         recommender, seconds = timed(

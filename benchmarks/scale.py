@@ -19,7 +19,8 @@ import graphrec
 from benchmarks.runner import Run, fit_every_row, main, race, resident, restart_peak, run_python
 from graphrec import models
 from graphrec.datasets import generate
-from graphrec.training.epochs import Descent, Sweeps
+from graphrec.training import Batches
+from graphrec.training.epochs import GradientTrainer, SweepTrainer
 
 MODELS = ("LightGCN", "MAMF", "MAGN", "KGCMC", "DriftLSTM", "ARMF")
 SIDE_TABLES = ("trust", "knowledge", "links")
@@ -70,8 +71,8 @@ def _serve(folder: Path, events: int, name: str) -> dict[str, float]:
     with (folder / "graph.pickle").open("rb") as file:
         graph = pickle.load(file)
     stages.end("unpickling")
-    kind = Descent if model.descends else Sweeps
-    epoch, batches, share = kind.__call__, type(model).batches, [1.0]
+    kind = GradientTrainer if model.descends else SweepTrainer
+    epoch, batches, share = kind.__call__, Batches.parts, [1.0]
 
     def timed_epoch(*arguments: Any) -> Any:
         stages.end("preprocessing")
@@ -86,7 +87,7 @@ def _serve(folder: Path, events: int, name: str) -> dict[str, float]:
 
     with (
         patch.object(kind, "__call__", timed_epoch),
-        patch.object(type(model), "batches", first_batches),
+        patch.object(Batches, "parts", first_batches),
     ):
         recommender = fit_every_row(model, graph, epochs=1)
     stages.end("encoding")

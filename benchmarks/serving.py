@@ -18,7 +18,8 @@ from graphrec.data import RATES, TRUSTS, Ids, edges
 from graphrec.data.events import select_events
 from graphrec.datasets import generate
 from graphrec.evaluation.metrics import ndcg
-from graphrec.models import EASE, GradientModel
+from graphrec.models import EASE
+from graphrec.training import Batches
 
 FAMILIES = (
     "IALS()",
@@ -123,7 +124,7 @@ def explanations(run: Run) -> pd.DataFrame:
         scores = []
         for removed in [each[0] for each in reasons], [rng.choice(each) for each in reasons]:
             gone = torch.full((train["user"].num_nodes,), -1)
-            gone[users] = Ids(train["item"].raw_id).find(np.array(removed))
+            gone[users] = torch.tensor(Ids(train["item"].raw_id).find(np.array(removed)))
             again = recommender.refit(select_events(train, item != gone[user]))
             scores.append(again.predict(pairs).score)
         top, random = (float((pairs.score - each).mean()) for each in scores)
@@ -141,9 +142,9 @@ def _like_gowalla(divisor: int) -> HeteroData:
 
 def _latency(expression: str, divisor: int) -> dict[str, float]:
     """A request costs the same however well the model has learnt, so it barely learns."""
-    graph, batches = _like_gowalla(divisor), GradientModel.batches
+    graph, batches = _like_gowalla(divisor), Batches.parts
     with TemporaryDirectory() as folder:
-        one_step = patch.object(GradientModel, "batches", lambda *given: batches(*given)[:1])
+        one_step = patch.object(Batches, "parts", lambda *given: batches(*given)[:1])
         with one_step, patch.object(EASE, "sweep", lambda model, *_: model.inverse.fill_(1e-3)):
             fit_every_row(model_of(expression), graph, epochs=1).save(f"{folder}/model")
         recommender = graphrec.load(f"{folder}/model")

@@ -171,7 +171,7 @@ def models(run: Run) -> pd.DataFrame:
 
 
 def commands(run: Run) -> pd.DataFrame:
-    """Whole processes. Most of a short one is the import of torch and PyG."""
+    """Whole processes. Most of a short one is imports."""
     lines = {
         "import torch_geometric": ["-c", "import torch_geometric"],
         "import graphrec": ["-c", "import graphrec"],

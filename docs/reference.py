@@ -13,22 +13,23 @@ from graphrec.evaluation import Evaluation
 from graphrec.experiments import Comparison, Tuning
 from graphrec.models import Model
 from graphrec.models.registry import built_in_models
+from graphrec.nn import views
 from graphrec.serving import Explanation
+from graphrec.training import Batches
 
 PAGE = Path(__file__).with_suffix(".md")
 PACKAGES = ("models", "nn", "samplers", "transforms", "datasets", "ops")
+_CONSTRUCTED = (*PACKAGES[1:], "tables", "training")  # whose classes a user makes
+_ARGUMENTS = r"(?m)^(Args|Attributes):\n((?: +.*\n?)+)"
 
 
 def page() -> str:
     sections = {"graphrec": [*_exported(graphrec), Evaluation, Explanation, Comparison, Tuning]}
     for name in PACKAGES:
         sections[f"graphrec.{name}"] = _exported(import_module(f"graphrec.{name}"))
-    # The models' shared settings are explained by base classes that are not exported.
-    bases = (base for cls in built_in_models().values() for base in cls.__mro__)
-    listed = sections["graphrec.models"]
-    listed += dict.fromkeys(
-        base for base in bases if issubclass(base, Model) and base not in listed
-    )
+    sections["graphrec"].append(Batches)
+    views_of = (each for each in vars(views).values() if inspect.isfunction(each))
+    sections["graphrec.nn.views"] = [each for each in views_of if each.__module__ == views.__name__]
     links = ", ".join(f"[`{name}`](#{name.replace('.', '')})" for name in sections)
     parts = [
         "# Reference",
@@ -44,6 +45,7 @@ def page() -> str:
 
 def _exported(module: Any) -> list[Any]:
     members = (getattr(module, name) for name in module.__all__)
+    members = (each for each in members if callable(each))
     return [each for each in members if getattr(each, "__module__", "").startswith("graphrec")]
 
 
@@ -51,7 +53,7 @@ def _entry(member: Any) -> Iterator[str]:
     yield f"### {member.__name__}"
     if inspect.isclass(member) and issubclass(member, Model):
         yield from _model(member)
-    elif not inspect.isclass(member) or member.__module__.split(".")[1] in PACKAGES[1:]:
+    elif not inspect.isclass(member) or member.__module__.split(".")[1] in _CONSTRUCTED:
         yield f"`{member.__name__}{_signature(member)}`"
         yield _markdown(member.__doc__)
     else:
@@ -66,13 +68,23 @@ def _entry(member: Any) -> Iterator[str]:
 
 
 def _model(cls: type[Model]) -> Iterator[str]:
-    yield _markdown(cls.__doc__)
-    if bases := [base.__name__ for base in cls.__mro__[1:] if issubclass(base, Model)]:
-        yield f"It also takes the settings of {', '.join(f'`{name}`' for name in bases)}."
-    if cls in built_in_models().values():
-        yield f"Defaults: `{_signature(cls)[4:-1]}`"
-        if changed := repr(cls.paper()).partition("(")[2][:-1]:
-            yield f"`paper()` changes: `{changed}`"
+    """With every setting in place, whichever class or group explains it."""
+    if cls not in built_in_models().values():
+        yield _markdown(cls.__doc__)
+        return
+    yield _markdown(re.sub(_ARGUMENTS, "", inspect.cleandoc(cls.__doc__ or "")))
+    meanings = {}
+    for holder in Model, *cls.groups, *reversed(cls.__mro__[: cls.__mro__.index(Model)]):
+        if found := re.search(_ARGUMENTS, inspect.cleandoc(holder.__doc__ or "")):
+            for names, text in _explained(found[2]):
+                meanings |= dict.fromkeys(names.split(", "), _markdown(text))
+    usual, published = cls().settings, cls.paper().settings
+    rows = [
+        f"| `{name}` | `{value!r}` | {f'`{published[name]!r}`' * (published[name] != value)} "
+        f"| {meanings[name]} |"
+        for name, value in usual.items()
+    ]
+    yield "\n".join(["| Setting | Default | `paper()` | Meaning |", "|---|---|---|---|", *rows])
 
 
 def _signature(member: Any) -> str:
@@ -87,7 +99,7 @@ def _markdown(docstring: str | None) -> str:
     text = re.sub(r"\.\. math::\s*(.+(?:\n(?:\n(?= ))? +.+)*)", _formula, text)
     text = re.sub(r":math:`([^`]+)`", r"$`\1`$", text)
     text = re.sub(r":(?:class|func|meth|attr):`~?([^`]+)`", r"`\1`", text)
-    text = re.sub(r"(?m)^(Args|Attributes):\n((?: +.*\n?)+)", _fields, text)
+    text = re.sub(_ARGUMENTS, _fields, text)
     return re.sub(r"(?<!`)``(?!`)", "`", text).replace("::\n", ":\n").strip()
 
 
@@ -96,9 +108,13 @@ def _formula(found: re.Match[str]) -> str:
     return "\n\n".join(f"```math\n{line}\n```" for line in lines)
 
 
+def _explained(block: str) -> Iterator[tuple[str, str]]:
+    for name, _, text in (each.partition(":") for each in re.split(r"\n(?= {4}\S)", block)):
+        yield name.strip(), " ".join(text.split())
+
+
 def _fields(found: re.Match[str]) -> str:
-    fields = (each.partition(":") for each in re.split(r"\n(?= {4}\S)", found[2]))
-    return "".join(f"- `{name.strip()}`: {' '.join(text.split())}\n" for name, _, text in fields)
+    return "".join(f"- `{name}`: {text}\n" for name, text in _explained(found[2]))
 
 
 if __name__ == "__main__":

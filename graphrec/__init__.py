@@ -3,7 +3,6 @@
 The public names load on first use, so that ``graphrec --help`` does not wait for torch.
 """
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +33,6 @@ __all__ = [
     "tune",
 ]
 
-# Large tensors get huge pages, as NumPy's do. Otherwise page faults are a fifth of a large epoch.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-
 _HOMES = {
     "InputError": "errors",
     "Interrupted": "training",
@@ -52,7 +48,7 @@ _HOMES = {
     "split": "data",
     "tune": "experiments",
 }
-_SUBPACKAGES = ("data", "datasets", "models", "nn", "ops", "samplers", "transforms")
+_SUBPACKAGES = ("data", "datasets", "models", "nn", "ops", "samplers", "training", "transforms")
 
 
 def __getattr__(name: str) -> Any:

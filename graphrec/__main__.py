@@ -1,3 +1,3 @@
-from graphrec.cli import main
+from graphrec.cli import run
 
-main()
+run()

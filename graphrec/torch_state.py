@@ -1,7 +1,6 @@
 """Working beside a program that has its own use for torch's global state."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -70,8 +69,6 @@ def _after_fork() -> None:
     global _generator_lock
     _generator_lock = threading.RLock()
     torch.set_num_threads(1)
-    if faiss := sys.modules.get("faiss"):
-        faiss.omp_set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,6 +4,7 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from graphrec.data import RATES
+from graphrec.data.events import merge_repeats, restrict
 
 
 def rows_of(graph, edge_type=RATES):
@@ -36,5 +37,18 @@ def random_edges(sources, targets, count, hub=0):
 
 
 def same_weights(one, other):
-    ours, theirs = (each.model.state_dict() | each.scorer.state for each in (one, other))
+    ours, theirs = map(weights_and_state, (one, other))
     return ours.keys() == theirs.keys() and all(torch.equal(ours[k], theirs[k]) for k in ours)
+
+
+def trained_part(graph, model):
+    """The graph as ``fit`` hands it to a model when every row is a like."""
+    return restrict(merge_repeats(graph), {RATES, *model.needs, *model.uses})
+
+
+def state_of(recommender):
+    return {name: torch.tensor(part) for name, part in recommender.scorer.state.items()}
+
+
+def weights_and_state(recommender):
+    return recommender.model.state_dict() | state_of(recommender)

@@ -34,9 +34,9 @@ def recorded(monkeypatch, holder, name):
 
 def test_evaluation_propagates_at_most_once_and_ranks_all_users_together(monkeypatch):
     graph = wide(20_000, 20_000)
-    encodings = recorded(monkeypatch, LightGCN, "encode")
+    encodings = recorded(monkeypatch, LightGCN, "export")
     recommender = graphrec.fit(LightGCN(factors=4, max_steps=1), graph, epochs=1)
-    rankings = recorded(monkeypatch, graphrec.serving.scorer, "top_k_dot")
+    rankings = recorded(monkeypatch, graphrec.serving.scorers.base, "best_of_products")
     assert graphrec.evaluate(recommender, graph, exclude_seen=False).counts["users"] == 20_000
     recommender.recommend_for([1, 2])
     assert len(encodings) == 1 and [len(queries) for queries, *_ in rankings] == [20_000, 1]
@@ -46,7 +46,7 @@ def test_evaluation_propagates_at_most_once_and_ranks_all_users_together(monkeyp
 def test_a_network_scores_many_users_at_once_in_tiles_of_bounded_size(users, items, monkeypatch):
     model = NCF(factors=2, layers=(2,), negatives=1, max_steps=1)
     recommender = graphrec.fit(model, wide(users, items), epochs=1)
-    tiles = recorded(monkeypatch, NCF, "score")
+    tiles = recorded(monkeypatch, NCF, "score_all")
     assert len(recommender.recommend()) == 10 * users
     sizes = [len(rows) * len(columns) for *_, rows, columns in tiles]
     assert sum(sizes) == users * items and np.mean(sizes) > 8000 and max(sizes) < 50_000
@@ -65,7 +65,7 @@ def test_a_list_does_not_depend_on_who_else_is_asked_for(model, parts):
 def test_a_comparison_learns_nothing_from_its_test_part(parts):
     train, valid, test = parts
     fitted = [
-        graphrec.compare([LightGCN(wait=2), "ease"], train, valid=valid, test=each).runs.fitted
+        graphrec.compare([LightGCN(patience=2), "ease"], train, valid=valid, test=each).runs.fitted
         for each in (test, select_events(test, torch.arange(50)))
     ]
     assert fitted[0].equals(fitted[1])
@@ -115,3 +115,25 @@ def test_read_only_arrow_categorical_and_microsecond_columns(tables):
     typed = {"user": "string[pyarrow]", "item": "category", "time": "datetime64[us]"}
     graphs = map(graphrec.build_graph, (plain, plain.astype(typed).assign(rating=rating)))
     pd.testing.assert_frame_equal(*(graphrec.fit("armf", g, epochs=2).recommend() for g in graphs))
+
+
+def test_importing_and_calling_leave_the_program_as_it_was(tmp_path):
+    code = """
+import os, random, numpy, threadpoolctl, torch, torch_geometric
+def state():
+    pools = {x["filepath"]: x["num_threads"] for x in threadpoolctl.threadpool_info()}
+    draws = random.getstate(), numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+    return pools, dict(os.environ), torch.get_num_threads(), draws
+pools, *before = state()
+import graphrec
+graph = graphrec.datasets.generate(300, 200, 9000).graph()
+for name in "ARMF", "MAGN", "IALS":
+    graphrec.fit(name, graph, epochs=1).save("model")
+    graphrec.load("model").recommend(), graphrec.load("model").model
+pools_now, *after = state()
+assert pools.items() <= pools_now.items()
+assert before[0] == after[0], before[0].items() ^ after[0].items()
+assert before == after
+"""
+    bare = {name: os.environ[name] for name in ("PATH", "HOME", "PYTHONPATH") if name in os.environ}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=bare, check=True)

@@ -1,34 +1,31 @@
 """A new model in one class."""
 
-# %% Settings are annotated attributes. The base class brings the table, the loss and the ranking.
+# %% A model builds its layers and runs them. `Embeddings` brings the usual settings, and the
+# trainer brings the batches, the negatives and the loss.
 import matplotlib.pyplot as plt
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 import graphrec
 from graphrec.data import Sizes
 from graphrec.datasets import generate
-from graphrec.models import Batch, EmbeddingModel
-from graphrec.models.embedding import both_ways
-from graphrec.nn import NeighbourConv
+from graphrec.models import Embeddings, Model, State
+from graphrec.nn import CosineDecoder, NeighbourConv, NodeEmbeddings, views
 
 
-class OneHop(EmbeddingModel):
+class OneHop(Model, settings=Embeddings):
     """A node is its own embedding plus a share of its neighbours' mean."""
 
-    share: float = 0.5
+    share: float = 0.5  # a setting of its own
 
-    def build(self, sizes: Sizes) -> None:  # the weights; loading calls this too
-        super().build(sizes)
+    def build(self, sizes: Sizes) -> None:
+        self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors)
         self.average = NeighbourConv("mean")
+        self.decoder = CosineDecoder(self.temperature, self.popularity_weight)
 
-    def prepare(self, graph: HeteroData) -> None:  # what stays fixed during training
-        super().prepare(graph)
-        self.edges = both_ways(graph)
-
-    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        nodes = self.table + self.share * self.average(self.table, self.edges)
-        return self.look_up(nodes, users, items)
+    def forward(self, graph: HeteroData) -> State:
+        x = self.inputs(graph)
+        x = x + self.share * self.average(x, views.both_ways(graph))
+        return self.decoder(graph, *views.seed_rows(graph, x))
 
 
 # %% That is all. It tunes, saves, serves newcomers and explains like any other model.

@@ -7,10 +7,10 @@ import torch
 from torch_geometric.data import HeteroData
 
 from benchmarks.peers.ranking import Fitted, cornac_bpr, implicit_als
-from graphrec.models import DotProductModel, State
+from graphrec.models import Model, State
 
 
-class _Peer(DotProductModel):
+class _Peer(Model):
     """One sweep is the whole of the peer's training."""
 
     train_peer: ClassVar[Callable[..., Fitted]]
@@ -20,7 +20,7 @@ class _Peer(DotProductModel):
         del settings["epochs"]
         self.user, self.item, _ = type(self).train_peer(graph, settings.pop("passes"), **settings)
 
-    def encode(self, graph: HeteroData) -> State:
+    def forward(self, graph: HeteroData) -> State:
         return {"user": self.user, "item": self.item}
 
 

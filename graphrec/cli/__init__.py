@@ -38,3 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if status:
         raise SystemExit(status)
+
+
+def run() -> None:
+    """The program ``graphrec``, which has its process to itself."""
+    # Large tensors get huge pages. Otherwise page faults are a fifth of a large epoch.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    main()

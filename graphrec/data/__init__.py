@@ -2,7 +2,6 @@
 
 import graphrec.pyg  # noqa: F401
 from graphrec.data.build import build_graph
-from graphrec.data.ids import Ids
 from graphrec.data.schema import (
     IS,
     ITEM_WINDOW,
@@ -19,6 +18,7 @@ from graphrec.data.schema import (
     edges,
 )
 from graphrec.data.splits import folds, split
+from graphrec.tables import Ids
 
 __all__ = [
     "IS",

@@ -11,12 +11,11 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data.events import merge_repeats
-from graphrec.data.ids import Ids
 from graphrec.data.interactions import read_interactions
 from graphrec.data.schema import IS, RATES, RELATES, TRUSTS
 from graphrec.data.side_tables import Knowledge, Trust, read_items, read_knowledge, read_trust
 from graphrec.errors import InputError
-from graphrec.tables import Columns, Source, TextFile
+from graphrec.tables import Columns, Ids, Source, TextFile
 
 _log = logging.getLogger(__name__)
 
@@ -84,10 +83,10 @@ def build_graph(
         )
     if ties:
         user_ids = Ids.collect(user_ids.raw, ties.trusters.distinct, ties.trustees.distinct)
-        user = user_ids.find(events.users.distinct).numpy()
+        user = user_ids.find(events.users.distinct)
     if facts:
         item_ids = Ids.collect(item_ids.raw, *(each.linked_items for each in facts))
-        item = item_ids.find(events.items.distinct).numpy()
+        item = item_ids.find(events.items.distinct)
 
     graph = HeteroData()
     _add_nodes(graph, "user", user_ids)
@@ -119,15 +118,15 @@ def _add_nodes(graph: HeteroData, kind: str, ids: Ids) -> None:
 
 def _add_trust(graph: HeteroData, ties: Trust, users: Ids) -> None:
     """A repeated tie keeps its last weight. Distrust, and a tie to oneself, is no tie."""
-    index = torch.stack([users.find_rows(ties.trusters), users.find_rows(ties.trustees)])
-    keys = (index[0] * len(users) + index[1]).numpy()
+    index = np.stack([users.find_rows(ties.trusters), users.find_rows(ties.trustees)])
+    keys = index[0] * len(users) + index[1]
     last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
-    kept = last[(ties.weight[last] > 0) & (index[0] != index[1]).numpy()[last]]
+    kept = last[(ties.weight[last] > 0) & (index[0] != index[1])[last]]
     if dropped := len(keys) - len(kept):
         _log.info(
             "left out %s trust rows: repeats, self-loops, or weights of 0 or less", f"{dropped:,}"
         )
-    graph[TRUSTS].edge_index = index[:, kept]
+    graph[TRUSTS].edge_index = torch.from_numpy(index[:, kept]).contiguous()
     graph[TRUSTS].weight = torch.from_numpy(ties.weight[kept])
 
 
@@ -143,9 +142,9 @@ def _add_knowledge(graph: HeteroData, facts: list[Knowledge], items: Ids) -> Non
     graph[IS].edge_index = _distinct(items.find(linked_items), entities.find(linked_entities))
 
 
-def _distinct(*rows: torch.Tensor) -> torch.Tensor:
+def _distinct(*rows: np.ndarray) -> torch.Tensor:
     """The distinct columns of the stacked rows, sorted."""
-    stacked = torch.stack(rows)[:, np.lexsort([row.numpy() for row in reversed(rows)])]
+    stacked = torch.from_numpy(np.stack(rows)[:, np.lexsort(rows[::-1])])
     is_new = torch.ones(stacked.shape[1], dtype=torch.bool)
     is_new[1:] = stacked.diff(dim=1).any(0)
     return stacked[:, is_new]

@@ -3,16 +3,12 @@
 import math
 from numbers import Real
 
-import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data.events import select_events
 from graphrec.data.schema import RATES
 from graphrec.errors import InputError
-
-ABOVE_ZERO = torch.finfo(torch.float32).tiny
-
-_LONGEST_SCALE = 10  # larger numbers are amounts, of which any is a like
+from graphrec.tables.likes import ABOVE_ZERO, usual_threshold
 
 
 def like_threshold(graph: HeteroData, min_rating: float | None, asks: bool = True) -> float | None:
@@ -44,10 +40,6 @@ def like_threshold(graph: HeteroData, min_rating: float | None, asks: bool = Tru
             "row), or if the column holds counts, name it as the weight with columns"
         )
     return threshold
-
-
-def usual_threshold(largest_rating: float) -> float:
-    return largest_rating / 2 if 0 < largest_rating <= _LONGEST_SCALE else ABOVE_ZERO
 
 
 def describe_likes(threshold: float | None) -> str:

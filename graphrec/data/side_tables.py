@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphrec.data.ids import Ids
 from graphrec.errors import InputError
-from graphrec.tables import Columns, IdColumn, Source, Table, read_table
+from graphrec.tables import Columns, IdColumn, Ids, Source, Table, read_table
 from graphrec.tables.ids import as_text, ids_from_text, loose_text
 from graphrec.tables.layouts import ITEMS, KNOWLEDGE, LINKS, NAMES, TRUST, name_key
 from graphrec.tables.lists import flattened, metadata_values, split_at
@@ -84,7 +83,7 @@ def read_knowledge(
     table.report()
     if isinstance(links, str) and links == "same_id":
         _require_match(table.name, entities.raw, items, "item")
-        linked_items = linked_entities = items.raw[entities.find(items.raw).numpy() >= 0]
+        linked_items = linked_entities = items.raw[entities.find(items.raw) >= 0]
     else:
         link_table = read_table(links, LINKS, columns)
         linked_items, linked_entities = (link_table.ids(role).raw() for role in LINKS.required)
@@ -155,7 +154,7 @@ def _require_match(
     name: str, values: np.ndarray, ids: Ids, kind: str = "user", other: str = "the interactions"
 ) -> None:
     """Refuse a table that shares no id, or that spells ids in another way, as 007 is for 7."""
-    found = ids.find(values).numpy()
+    found = ids.find(values)
     respelled = ids.respellings(values)
     shared = ids.raw[np.unique(found[found >= 0])] if respelled else values[:0]
     # Where many ids with zeros or capitals do match, the spelling is shared and these are others.

@@ -16,7 +16,7 @@ _FEWEST_EVENTS = 20  # from which a pause can be called unusual
 
 
 class Timeline(NamedTuple):
-    """Events, oldest first. A user of -1 is a stranger, whose event still counts for the item."""
+    """Events, oldest first. A user of -1 is unknown, and their event still counts for the item."""
 
     user: Tensor
     item: Tensor
@@ -61,13 +61,6 @@ class Timeline(NamedTuple):
     def joined(self, other: "Timeline") -> "Timeline":
         both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
         return both.select(sort_stably(both.time)[1])
-
-    def renumbered(self, users: Tensor, items: Tensor) -> "Timeline":
-        """By other indices. A user who is -1 there becomes a stranger, and such an item is lost."""
-        moved = self._replace(
-            user=users[self.user].where(self.user >= 0, -1), item=items[self.item]
-        )
-        return moved.select(moved.item >= 0)
 
     def active(self, users: int) -> Tensor:
         """Whether each user has an event."""

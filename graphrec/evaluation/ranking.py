@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Ids
@@ -14,7 +12,7 @@ from graphrec.data.candidates import Candidates
 from graphrec.errors import InputError
 from graphrec.evaluation.metrics import PER_USER
 from graphrec.evaluation.result import Evaluation
-from graphrec.ops import Rows
+from graphrec.ops.csr import Csr
 from graphrec.serving import Catalogue, Scorer
 
 _log = logging.getLogger(__name__)
@@ -48,17 +46,17 @@ class RankingProtocol:
         self.wanted, self.k = wanted, max(k for _, k in wanted)
         # Items that the recommender has never heard of are numbered after its own.
         item_ids = catalogue.items.extended(likes["item"].raw_id)
-        user, item = likes[RATES].edge_index
+        user, item = likes[RATES].edge_index.numpy()
         item = item_ids.find(likes["item"].raw_id)[item]
-        tested, row = user.unique(return_inverse=True)
-        self.relevant = Rows.from_pairs(row, item, len(tested))
+        tested, row = np.unique(user, return_inverse=True)
+        self.relevant = Csr.from_pairs(row, item, len(tested))
         if most_users is not None and len(tested) > most_users:
-            sample = torch.arange(most_users) * len(tested) // most_users
+            sample = np.arange(most_users) * len(tested) // most_users
             tested, self.relevant = tested[sample], self.relevant.select(sample)
-        self.user_ids = Ids(likes["user"].raw_id[tested.numpy()])
+        self.user_ids = Ids(likes["user"].raw_id[tested])
         self.users = catalogue.users.find(self.user_ids.raw)
         # After a cut in time, many users are new, and they would hide how the others fare.
-        is_new = (catalogue.seen_by(self.users).lengths == 0).numpy()
+        is_new = catalogue.seen_by(self.users).lengths == 0
         apart = "time" in likes[RATES] and is_new.any() and not is_new.all()
         self.groups = {"_seen": ~is_new, "_new": is_new} if apart else {}
         self.seen = catalogue.seen_by(self.users) if exclude_seen else None
@@ -76,7 +74,7 @@ class RankingProtocol:
         )
         if is_seen.all():
             raise InputError(problem)
-        if is_seen.float().mean() > 0.5:
+        if is_seen.mean() > 0.5:
             _log.warning("%s", problem)
 
     def __call__(self, scorer: Scorer) -> Evaluation:
@@ -84,45 +82,45 @@ class RankingProtocol:
             lists = scorer.top(self.users, self.k, self.seen, demote=self.relevant)[1]
         else:
             lists = scorer.rank(self.users, self.candidates, self.k, demote=self.relevant)[1]
-        return self.judge(lists, scorer)
+        return self.measure(lists, scorer)
 
-    def judge(self, lists: Tensor, scorer: Scorer) -> Evaluation:
+    def measure(self, lists: np.ndarray, scorer: Scorer) -> Evaluation:
         """The figures of a list for each of :attr:`users`."""
-        hits = self.relevant.holds(torch.arange(len(lists))[:, None], lists).numpy()
-        relevant = self.relevant.lengths.numpy()
+        hits = self.relevant.holds(np.arange(len(lists))[:, None], lists)
+        relevant = self.relevant.lengths
         figures, per_user = {}, {}
         for metric, k in self.wanted:
             name = f"{metric}@{k}"
             if metric == "coverage":
-                shown = lists[:, :k].unique()
+                shown = np.unique(lists[:, :k])
                 figures[name] = int(scorer.knows_items(shown).sum()) / len(scorer.fallback.by_item)
             else:
                 per_user[name] = PER_USER[metric](hits[:, :k], relevant, k)
                 figures[name] = float(np.mean(per_user[name]))
         for suffix, members in self.groups.items():
             figures |= {name + suffix: float(np.mean(x[members])) for name, x in per_user.items()}
-        strangers = int((~scorer.knows_users(self.users)).sum())
+        unknown = int((~scorer.knows_users(self.users)).sum())
         counts = {
             "users": len(self.users),
             **{f"users{suffix}": int(members.sum()) for suffix, members in self.groups.items()},
-            "users_fallback": strangers,
+            "users_fallback": unknown,
             "likes": int(relevant.sum()),
         }
         index = pd.Index(self.user_ids.raw, name="user")
         return Evaluation(figures, counts, pd.DataFrame(per_user, index))
 
-    def _with_relevant(self, candidates: Candidates, item_ids: Ids) -> Rows:
+    def _with_relevant(self, candidates: Candidates, item_ids: Ids) -> Csr:
         """Each user's distinct candidates, the relevant items among them."""
         row = self.user_ids.find_rows(candidates.users)
         item = item_ids.extended(candidates.items.distinct).find_rows(candidates.items)[row >= 0]
         row = row[row >= 0]
-        if (lacking := row.bincount(minlength=len(self.users)) == 0).any():
+        if (lacking := np.bincount(row, minlength=len(self.users)) == 0).any():
             raise InputError(
                 f"{int(lacking.sum())} test user(s) have no candidates, such as "
-                f"'{self.user_ids.raw[lacking.numpy()][0]}'"
+                f"'{self.user_ids.raw[lacking][0]}'"
             )
         row, item = (
-            torch.cat([row, self.relevant.owners()]),
-            torch.cat([item, self.relevant.columns]),
+            np.concatenate([row, self.relevant.owners()]),
+            np.concatenate([item, self.relevant.columns]),
         )
-        return Rows.from_pairs(row, item, len(self.users))
+        return Csr.from_pairs(row, item, len(self.users))

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
@@ -22,11 +22,15 @@ class RatingProtocol:
         if "rating" not in test[RATES]:
             raise InputError(f"{metrics[0]} needs ratings, and the held-out data has none")
         self.test, self.metrics = test, metrics
-        self.users, self.items = catalogue.locate(test)
-        self.is_warm = catalogue.trained_on[self.users] >= WARM_FROM
+        user, item = test[RATES].edge_index.numpy()
+        self.users = catalogue.users.find(test["user"].raw_id)[user]
+        self.items = catalogue.items.find(test["item"].raw_id)[item]
+        self.is_warm = (
+            catalogue.trained_on[self.users.clip(max=len(catalogue.trained_on) - 1)] >= WARM_FROM
+        )
 
     def __call__(self, scorer: Scorer) -> Evaluation:
-        error = scorer.pairs(self.users, self.items).double() - self.test[RATES].rating
+        error = scorer.pairs(self.users, self.items).astype(float) - self.test[RATES].rating.numpy()
         groups = {"": error, "_warm": error[self.is_warm], "_cold": error[~self.is_warm]}
         figures = {
             metric + group: float(_finish(metric, _term(metric, part).mean()))
@@ -38,20 +42,19 @@ class RatingProtocol:
         counts = {f"rows{group}": len(part) for group, part in groups.items()}
         counts["rows_fallback"] = int((~is_known).sum())
 
-        user = self.test[RATES].edge_index[0]
-        rows = user.bincount()
-        tested = rows.nonzero().flatten()
+        user = self.test[RATES].edge_index[0].numpy()
+        tested, row, rows = np.unique(user, return_inverse=True, return_counts=True)
         per_user = {
-            metric: _finish(metric, user.bincount(_term(metric, error)) / rows)[tested].numpy()
+            metric: _finish(metric, np.bincount(row, _term(metric, error)) / rows)
             for metric in self.metrics
         }
-        index = pd.Index(self.test["user"].raw_id[tested.numpy()], name="user")
+        index = pd.Index(self.test["user"].raw_id[tested], name="user")
         return Evaluation(figures, counts, pd.DataFrame(per_user, index))
 
 
-def _term(metric: str, error: Tensor) -> Tensor:
-    return error.square() if metric == "rmse" else error.abs()
+def _term(metric: str, error: np.ndarray) -> np.ndarray:
+    return error**2 if metric == "rmse" else abs(error)
 
 
-def _finish(metric: str, mean: Tensor) -> Tensor:
-    return mean.sqrt() if metric == "rmse" else mean
+def _finish(metric: str, mean: np.ndarray) -> np.ndarray:
+    return mean**0.5 if metric == "rmse" else mean

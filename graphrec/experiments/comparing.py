@@ -154,6 +154,6 @@ def _by_user(result: Evaluation, train: HeteroData, test: HeteroData) -> pd.Data
     def rows(part: HeteroData) -> np.ndarray:
         user, item = part[RATES].edge_index
         pairs = Rows.from_pairs(user, item, part["user"].num_nodes + 1)
-        return pairs.lengths[Ids(part["user"].raw_id).find(raw)].numpy()
+        return pairs.lengths.numpy()[Ids(part["user"].raw_id).find(raw)]
 
     return result.per_user.reset_index().assign(rows=rows(test), warm=rows(train) >= WARM_FROM)

@@ -1,20 +1,17 @@
 """Models. ``Model()`` is the best that needs no tuning, and ``Model.paper()`` is as published."""
 
 import graphrec.pyg  # noqa: F401
-from graphrec.models.base import DotProductModel, Model, State
+from graphrec.models.base import Model
 from graphrec.models.baselines.biases import Biases
 from graphrec.models.baselines.ease import EASE
 from graphrec.models.baselines.item_pop import ItemPop
 from graphrec.models.baselines.light_gcn import LightGCN
 from graphrec.models.blend import Blend
-from graphrec.models.embedding import EmbeddingModel
 from graphrec.models.factorization.basic_mf import BasicMF
 from graphrec.models.factorization.biased_mf import BiasedMF
 from graphrec.models.factorization.bpr_mf import BPRMF
 from graphrec.models.factorization.eals import EALS
 from graphrec.models.factorization.ials import IALS
-from graphrec.models.fallback import Fallback
-from graphrec.models.gradient import Batch, GradientModel
 from graphrec.models.knowledge.cfkg import CFKG
 from graphrec.models.knowledge.gcmc import GCMC
 from graphrec.models.knowledge.kgat import KGAT
@@ -25,12 +22,11 @@ from graphrec.models.neural.mamf import MAMF, DeepAMF, DeepMF
 from graphrec.models.neural.nais import NAIS
 from graphrec.models.neural.ncf import NCF
 from graphrec.models.neural.wide_deep import WideDeep
-from graphrec.models.profiles import Profiles
-from graphrec.models.ranking import RankingModel
-from graphrec.models.social.armf import ARMF
+from graphrec.models.objectives import Batch, State
+from graphrec.models.settings import Descent, Embeddings, Propagation, Ranking
+from graphrec.models.social.armf import ARMF, NEMF
 from graphrec.models.social.cune import CUNE
 from graphrec.models.social.magn import MAGN
-from graphrec.models.social.nemf import NEMF
 from graphrec.models.social.nfm import NFM
 from graphrec.models.social.samn import SAMN
 from graphrec.models.social.sncf import SNCF
@@ -41,7 +37,6 @@ from graphrec.models.temporal.drift_lstm import DriftLSTM
 from graphrec.models.temporal.gru4rec import GRU4Rec
 from graphrec.models.temporal.recent_pop import RecentPop
 from graphrec.models.temporal.rrn import RRN
-from graphrec.models.timed import TemporalModel
 
 __all__ = [
     "ARMF",
@@ -71,23 +66,20 @@ __all__ = [
     "Blend",
     "DeepAMF",
     "DeepMF",
-    "DotProductModel",
+    "Descent",
     "DriftLSTM",
-    "EmbeddingModel",
-    "Fallback",
+    "Embeddings",
     "GRU4Rec",
-    "GradientModel",
     "ItemPop",
     "LightGCN",
     "Model",
-    "Profiles",
-    "RankingModel",
+    "Propagation",
+    "Ranking",
     "RecentPop",
     "RippleNet",
     "SocialMF",
     "SocialRec",
     "SocialReg",
     "State",
-    "TemporalModel",
     "WideDeep",
 ]

@@ -2,87 +2,28 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
 import pydantic
 import torch
-from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
-from torch_geometric.transforms import BaseTransform
 
-from graphrec.data import EdgeType, Sizes, Task
+from graphrec.data import RATES, EdgeType, Sizes, Task
 from graphrec.errors import InputError
-from graphrec.models.fallback import Fallback, biases, popularity
-from graphrec.models.profiles import Profiles
-from graphrec.models.stand_in import guess_users, learn_users
-
-State = dict[str, Tensor]
-Share = Annotated[float, Field(ge=0, lt=1)]
-
-_SCORES_AT_ONCE = 1 << 22
+from graphrec.models.export import as_factors, as_network
+from graphrec.models.objectives import Batch, State, usual_loss
+from graphrec.serving import Scorer
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class _Settings(nn.Module):
-    """Turns a subclass's annotated attributes into checked keyword arguments."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        dataclass(cls, init="__init__" not in vars(cls), kw_only=True, eq=False, repr=False)
-
-    def __post_init__(self) -> None:
-        super().__init__()
-        cls: type = type(self)
-        for name, value in self.settings.items():
-            try:
-                setattr(self, name, _checker(cls, name).validate_python(value))
-            except pydantic.ValidationError as error:
-                problem = error.errors()[0]["msg"].replace("Input should", "must")
-                raise InputError(f"{cls.__name__}: {name} {problem}, not {value!r}") from None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in _parameters(cast(type, type(self)))}
-
-    def with_settings(self, **changes: Any) -> Self:
-        """A new, untrained model like this one."""
-        if unknown := changes.keys() - self.settings.keys():
-            raise InputError(
-                f"{type(self).__name__} has no setting {unknown.pop()!r}; it has "
-                f"{', '.join(self.settings)}"
-            )
-        return type(self)(**self.settings | changes)
-
-    def __repr__(self) -> str:
-        defaults = _parameters(cast(type, type(self)))
-        changed = (f"{k}={v!r}" for k, v in self.settings.items() if v != defaults[k].default)
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-
-@cache
-def _parameters(cls: type) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(cls).parameters
-
-
-@cache
-def _checker(cls: type, name: str) -> pydantic.TypeAdapter:
-    hint = get_type_hints(cls, include_extras=True).get(name, Any)
-    return pydantic.TypeAdapter(hint, config=pydantic.ConfigDict(allow_inf_nan=False))
-
-
-class Model(_Settings):
+class Model(nn.Module):
     """A recommender's mathematics: no loop over epochs, no files and no raw ids.
 
-    Settings are annotated class attributes, as in a dataclass. :func:`graphrec.fit` copies the
-    model, applies its :meth:`transforms` to the training graph, calls :meth:`build` and
-    :meth:`prepare`, and then :meth:`sweep` once an epoch (or, for a :class:`GradientModel`,
-    ``loss`` once a batch). What :meth:`encode` then returns is all that scoring may read beside
-    the model's own weights.
+    A new model defines :meth:`build` and :meth:`forward`. Its settings are annotated class
+    attributes, and ``class Mine(Model, settings=Embeddings)`` adds a shared group of them. It is an
+    ordinary module: ``model(graph)`` builds it on the first call and gives the node states.
 
     Args:
         epochs: The number of epochs, or the most of them for a model that stops early.
@@ -92,34 +33,153 @@ class Model(_Settings):
     needs: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it cannot do without
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
     needs_time: ClassVar[bool] = False
-    pair_cost: ClassVar[int] = 40  # the time to score a pair, in dot products
-    per_user: ClassVar[tuple[str, ...]] = ("user",)  # the parts of the state with a row a user
-    per_item: ClassVar[tuple[str, ...]] = ("item",)
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
+    batch_by: ClassVar[str] = "edge"  # see graphrec.training.Batches
 
-    epochs: PositiveInt = 1
+    epochs: int = 1
+
+    def build(self, sizes: Sizes) -> None:
+        """Make the layers and weights, for so many users, items, entities and relations."""
+
+    def prepare(self, graph: HeteroData) -> None:
+        """Derive from the training graph what stays fixed, such as sampled neighbours."""
+
+    def forward(self, graph: HeteroData) -> State:
+        """The states of the graph's seed nodes, by name; see :mod:`graphrec.nn.views`.
+
+        ``"user"`` and any ``"user_..."`` have a row for each user, and likewise for items. They are
+        computed once after training, and are all that :meth:`score` may read beside the weights.
+        """
+        raise NotImplementedError
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """The score of each user for the item in the same place; the two shapes broadcast.
+
+        By default it is the dot product of ``"user"`` and ``"item"``, which serves without torch.
+        """
+        # The gradient of embedding is faster than that of indexing.
+        return (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
+
+    def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """``[users, items]`` scores. Define it only where it can be quicker than :meth:`score`."""
+        if self.is_dot_product:
+            return embedding(users, state["user"]) @ embedding(items, state["item"]).T
+        return self.score(state, users[:, None], items[None])
+
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        """A batch's mean loss: by default the ``objective`` for ranking, or the squared error."""
+        return usual_loss(self, graph, batch)
+
+    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        """One epoch of a model that is solved or sampled, and so has no ``learning_rate``."""
+
+    def export(self, graph: HeteroData) -> Scorer:
+        """What serves the trained model; see :mod:`graphrec.models.export`."""
+        return (as_factors if self.is_dot_product else as_network)(self, graph)
+
+    # The rest serves the callers of a model, and few models change it.
+
+    hints: ClassVar[dict[str, Any]] = {"epochs": pydantic.PositiveInt}  # of all the settings
+    groups: ClassVar[tuple[type, ...]] = ()
+    __signature__: ClassVar[inspect.Signature]
+
+    def __init_subclass__(cls, settings: type | None = None) -> None:
+        super().__init_subclass__()
+        groups = settings.__mro__[-2::-1] if settings else ()
+        cls.groups, cls.hints = (*cls.groups, *groups), dict(cls.hints)
+        for holder in *groups, cls:
+            own = inspect.get_annotations(holder, eval_str=True)
+            cls.hints |= {name: x for name, x in own.items() if ClassVar not in (x, get_origin(x))}
+        for name in cls.hints.keys() & set(dir(settings)) - vars(cls).keys():
+            setattr(cls, name, getattr(settings, name))
+        cls.__signature__ = inspect.Signature(
+            [
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=getattr(cls, name, None)
+                )
+                for name in cls.hints
+            ]
+        )
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        cls = type(self)
+        if unknown := settings.keys() - cls.hints.keys():
+            known = ", ".join(cls.hints)
+            raise InputError(f"{cls.__name__} has no setting {unknown.pop()!r}; it has {known}")
+        for name in cls.hints:
+            value = settings.get(name, getattr(cls, name, None))
+            try:
+                setattr(self, name, _checker(cls, name).validate_python(value))  # type: ignore[arg-type]
+            except pydantic.ValidationError as error:
+                problem = error.errors()[0]["msg"].replace("Input should", "must")
+                raise InputError(f"{cls.__name__}: {name} {problem}, not {value!r}") from None
+
+    if TYPE_CHECKING:  # the settings that groups bring
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __call__(self, graph: HeteroData) -> State:
+        if "sizes" not in vars(self):
+            self.setup(graph)
+        nodes = graph["user"].num_nodes, graph["item"].num_nodes
+        if nodes != self.sizes[:2] and "n_id" not in graph["user"]:
+            raise InputError(f"the model has {self.sizes[:2]} users and items, the graph {nodes}")
+        return super().__call__(graph)
+
+    def __repr__(self) -> str:
+        cls = type(self)
+        changed = (f"{k}={v!r}" for k, v in self.settings.items() if v != getattr(cls, k, None))
+        return f"{cls.__name__}({', '.join(changed)})"
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The model as published, with any ``settings`` changed."""
-        return cls().with_settings(**{**cls.published, **settings})
+        return cls(**{**cls.published, **settings})
 
     @property
-    def patience(self) -> int | None:
-        """How many epochs to wait for a better validation figure; ``None`` runs them all."""
-        return None
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in self.hints}
 
     @property
-    def device(self) -> torch.device:
-        return next(iter([*self.parameters(), *self.buffers()]), torch.empty(0)).device
+    def is_dot_product(self) -> bool:
+        return type(self).score is Model.score
+
+    @property
+    def descends(self) -> bool:
+        return "learning_rate" in self.hints
+
+    @property
+    def stops_early(self) -> bool:
+        return self.descends
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A new, untrained model like this one."""
+        return type(self)(**self.settings | changes)
+
+    def setup(self, graph: HeteroData, task: Task | None = None) -> None:
+        """:meth:`build` and :meth:`prepare` for a graph, on its device."""
+        self.sizes, self.task = Sizes.of(graph), task or self.tasks[0]
+        self.build(self.sizes)
+        with torch.no_grad():
+            self.to(graph[RATES].edge_index.device).prepare(graph)
 
     def choices(self) -> Mapping[str, Sequence[Any]]:
         """Settings for ``fit`` to choose on validation data, each with its values in order."""
         return {}
 
-    def search_space(self) -> Mapping[str, Sequence[Any]]:
+    def search_space(self) -> dict[str, Sequence[Any]]:
         """The values that :func:`graphrec.tune` tries for each setting."""
-        return self.choices()
+        space = {**self.choices(), **self.around("factors", "learning_rate", "shrinkage")}
+        if self.settings.get("temperature"):
+            space["temperature"] = [0.08, 0.11, 0.15, 0.2, 0.3]
+            space["popularity_weight"] = [0.0, 0.3, 0.5, 0.7, 1.0]
+        elif "temperature" in self.hints:
+            space["regularization"] = [0.0, 1e-4, 1e-3, 0.01, 0.03]
+        if "edge_dropout" in self.hints:
+            space |= {"layers": [1, 2, 3, 4], "edge_dropout": [0.0, 0.2, 0.4, 0.6]}
+        return space | self.around("knowledge_weight")
 
     def around(self, *names: str) -> dict[str, Sequence[Any]]:
         """For a search space: each of these settings, from a quarter to four times its value."""
@@ -129,104 +189,7 @@ class Model(_Settings):
             for name, value in values.items()
         }
 
-    def transforms(self) -> list[BaseTransform]:
-        """What to apply to the training graph."""
-        return []
 
-    def bytes_needed(self, sizes: Sizes, events: int) -> float:
-        """Roughly the bytes that training takes: a dozen copies of a table, and sorted edges."""
-        return 48 * self.settings.get("factors", 1) * sum(sizes[:3]) + 120 * events
-
-    def allocate(self, sizes: Sizes, task: Task) -> None:
-        """Record ``sizes`` and ``task``, and :meth:`build`."""
-        self.sizes, self.task = sizes, task
-        self.build(sizes)
-
-    def build(self, sizes: Sizes) -> None:
-        """Make the parameters and buffers. Loading a model file calls this too."""
-
-    def prepare(self, graph: HeteroData) -> None:
-        """Derive what stays fixed during training, such as an ``Adjacency``."""
-
-    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
-        """One epoch of a model that is solved or sampled."""
-
-    def carried(self) -> list[tuple[object, str]]:
-        """What a sweep hands to the next beside the weights, as holders and attribute names."""
-        return []
-
-    def settle(self) -> None:
-        """Called once after the last sweep, however early that came."""
-
-    def encode(self, graph: HeteroData) -> State:
-        """The node states that scoring needs. They are computed once and saved with the model."""
-        return {}
-
-    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        """``[users, items]`` scores. Define this, or :meth:`score_pairs`, or both."""
-        return self.score_pairs(state, *torch.broadcast_tensors(users[:, None], items))
-
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        """The score of each user for the item in the same place; the two shapes broadcast."""
-        if type(self).score is Model.score:
-            raise NotImplementedError("a model must define score or score_pairs")
-        users, items = torch.broadcast_tensors(users, items)
-        step = max(256, _SCORES_AT_ONCE // self.sizes.items)
-        scores = []
-        for pair in zip(users.flatten().split(step), items.flatten().split(step), strict=True):
-            (some_users, row), (some_items, column) = (e.unique(return_inverse=True) for e in pair)
-            scores.append(self.score(state, some_users, some_items)[row, column])
-        return torch.cat(scores).view(users.shape)
-
-    def tile_shape(self) -> tuple[int, int]:
-        """The most users and items to give :meth:`score` at once when ranking."""
-        return 64, 1024
-
-    def factors_of(self, state: State) -> tuple[Tensor, Tensor] | None:
-        """User and item vectors whose product is the score, if it is one. They rank fastest."""
-        return None
-
-    def vectors(self, state: State, kind: str) -> Tensor | None:
-        """Vectors in which alike users, or alike items, point the same way; if there are any."""
-        return state.get(kind)
-
-    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
-        """What :meth:`users` needs, learnt once from the trained users. It is saved too."""
-        if not (states := [state[name] for name in self.per_user if name in state]):
-            return {}
-        usual = biases(graph).by_item if self.task == "rating" else None
-        return learn_users(profiles, states, self.vectors(state, "item"), usual, self.needs_time)
-
-    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
-        """The state in which user ``n`` is the n-th profile. No weight changes.
-
-        A newcomer is such a user, and an explanation is the score with and without one edge.
-        """
-        if not (names := [name for name in self.per_user if name in state]):
-            raise InputError(f"{type(self).__name__} must define users() to serve by edges alone")
-        states = [state[name] for name in names]
-        guess = guess_users(stand_in, profiles, states, self.vectors(state, "item"))
-        widths = [part.shape[1] for part in states]
-        return state | dict(zip(names, guess.split(widths, 1), strict=True))
-
-    def fallback(self, graph: HeteroData, state: State) -> Fallback:
-        """Scores for unknown users and items."""
-        if self.task == "rating":
-            return biases(graph)
-        return popularity(graph, lambda users, items: self.score(state, users, items))
-
-
-class DotProductModel(Model):
-    """A model whose :meth:`encode` gives ``"user"`` and ``"item"`` vectors to multiply."""
-
-    pair_cost: ClassVar[int] = 1
-
-    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        return embedding(users, state["user"]) @ embedding(items, state["item"]).T
-
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        # The gradient of embedding is faster than that of indexing.
-        return (embedding(users, state["user"]) * embedding(items, state["item"])).sum(-1)
-
-    def factors_of(self, state: State) -> tuple[Tensor, Tensor] | None:
-        return state["user"], state["item"]
+@cache
+def _checker(cls: type[Model], name: str) -> pydantic.TypeAdapter:
+    return pydantic.TypeAdapter(cls.hints[name], config=pydantic.ConfigDict(allow_inf_nan=False))

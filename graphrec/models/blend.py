@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from pydantic import InstanceOf, PositiveFloat
 
@@ -15,13 +15,13 @@ class Blend(Model):
             them ``fit`` chooses on validation data, and leaves out members that do not help.
     """
 
-    tasks: ClassVar = ("ranking", "rating")
+    tasks = ("ranking", "rating")
 
     members: tuple[InstanceOf[Model], ...] = ()
     weights: tuple[PositiveFloat, ...] | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
         members = self.members
         if not members or any(isinstance(each, Blend) for each in members):
             raise InputError("a Blend needs members, none of which is a Blend")
@@ -35,7 +35,6 @@ class Blend(Model):
             "needs": tuple(kind for each in members for kind in each.needs),
             "uses": tuple(kind for each in members for kind in each.uses),
             "needs_time": any(each.needs_time for each in members),
-            "pair_cost": max(each.pair_cost for each in members) // 4 + 1,  # they are judged once
         }
         vars(self).update(joined)
 

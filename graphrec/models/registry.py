@@ -12,14 +12,10 @@ from graphrec.models.base import Model
 
 @cache
 def built_in_models() -> dict[str, type[Model]]:
-    """Every model that ships with graphrec."""
-    exported = {name: getattr(models, name) for name in models.__all__}
-    return {
-        name: cls
-        for name, cls in exported.items()
-        # A model lives in a family's folder, and a base class above them.
-        if _is_model(cls) and cls.__module__.count(".") == 3
-    }
+    """Every model that ships with graphrec. Exporting one from the package registers it."""
+    exported = (getattr(models, name) for name in models.__all__)
+    generic = Model, models.Blend
+    return {cls.__name__: cls for cls in exported if _is_model(cls) and cls not in generic}
 
 
 def name_of(cls: type[Model]) -> str:
@@ -32,6 +28,8 @@ def name_of(cls: type[Model]) -> str:
 def find_model(name: str, *, may_import: bool = True) -> type[Model]:
     """A built-in model by its name in any letter case, or ``package.module:Class``."""
     module, colon, _ = name.partition(":")
+    if name == "Blend" and not may_import:
+        return models.Blend
     if not colon:
         for known, cls in built_in_models().items():
             if known.lower() == name.lower():

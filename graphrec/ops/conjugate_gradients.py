@@ -21,7 +21,7 @@ def refine_rows(
     design: Tensor,
     *,
     curvature: Tensor,
-    pull: Tensor,
+    rhs: Tensor,
     gram: Tensor,
     gram_scale: Tensor,
     ridge: Tensor,
@@ -29,16 +29,32 @@ def refine_rows(
 ) -> Tensor:
     """Take conjugate-gradient ``steps`` from ``start`` towards each target's solution of::
 
-        (gram_scale * gram + ridge * I + sum of curvature * d d^T) x = sum of pull * d
+        (gram_scale * gram + ridge * I + sum of curvature * d d^T) x = sum of rhs * d
 
-    The sums run over the target's edges, with ``d`` the source's row of ``design``.
-    ``curvature`` and ``pull`` are given for each entry of ``adjacency.rows``, and ``gram_scale``
-    and ``ridge`` for each target. The cost is linear in the width, apart from ``gram``.
+    The sums run over the target's edges, with ``d`` the source's row of ``design``. The cost is
+    linear in the width, apart from ``gram``.
+
+    Takacs, Pilaszy and Tikk, 2011, "Applications of the Conjugate Gradient Method for Implicit
+    Feedback Collaborative Filtering".
+
+    Args:
+        adjacency: The observed pairs. Each target has a system of its own.
+        start: The warm start, ``[targets, width]``.
+        design: The sources' fixed factors, ``[sources, width]``.
+        curvature: A number for each entry of ``adjacency.rows``, in the matrix.
+        rhs: The same for the right-hand side.
+        gram: The part of the matrix that all targets share, ``[width, width]``.
+        gram_scale: Its weight for each target, ``[targets]``.
+        ridge: Each target's regularisation, ``[targets]``.
+        steps: The most steps to take.
+
+    Returns:
+        ``[targets, width]``.
     """
     if not design.is_cpu or design.dtype != torch.float32:
         edges = adjacency.by_target.with_weight(None)
         return _refine_together(
-            edges, start, design, curvature, pull, gram, gram_scale, ridge, steps
+            edges, start, design, curvature, rhs, gram, gram_scale, ridge, steps
         )
     width = design.shape[1]
     spare = -width % _BLOCK
@@ -48,7 +64,7 @@ def refine_rows(
         x,
         design,
         curvature,
-        pull,
+        rhs,
         pad(gram, (0, spare, 0, spare)),
         gram_scale,
         ridge,
@@ -64,7 +80,7 @@ def _refine_together(
     x: Tensor,
     design: Tensor,
     curvature: Tensor,
-    pull: Tensor,
+    rhs: Tensor,
     gram: Tensor,
     gram_scale: Tensor,
     ridge: Tensor,
@@ -76,7 +92,7 @@ def _refine_together(
         sparse = neighbour_sum(edges, design, curvature * edge_dot(edges, design, vectors))
         return sparse + gram_scale[:, None] * (vectors @ gram) + ridge[:, None] * vectors
 
-    direction = residual = neighbour_sum(edges, design, pull) - apply(x)
+    direction = residual = neighbour_sum(edges, design, rhs) - apply(x)
     for _ in range(steps):
         image, before = apply(direction), residual.square().sum(1, keepdim=True)
         step = (before / (direction * image).sum(1, keepdim=True)).where(before > _SOLVED, 0)
@@ -120,7 +136,7 @@ def _refine(
     x: np.ndarray,
     design: np.ndarray,
     curvature: np.ndarray,
-    pull: np.ndarray,
+    rhs: np.ndarray,
     gram: np.ndarray,
     gram_scale: np.ndarray,
     ridge: np.ndarray,
@@ -150,7 +166,7 @@ def _refine(
                     chosen[n] = columns[entry]
                     scales[n] = curvature[entry] * _dot(design, chosen[n], work, DIRECTION, width)
                     if turn == 0:
-                        scales[n] -= pull[entry]
+                        scales[n] -= rhs[entry]
                 _add_rows(work, design, chosen, scales, count, width)
             step = before / _dot(work, DIRECTION, work, IMAGE, width)
             for j in range(0, width, SIMD_WIDTH):

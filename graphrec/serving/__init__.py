@@ -1,9 +1,8 @@
-"""A trained model with raw ids in and out, and its file."""
+"""A trained model with raw ids in and out, and its file. Only a network imports torch."""
 
-import graphrec.pyg  # noqa: F401
 from graphrec.serving.catalogue import Catalogue
 from graphrec.serving.explanation import Explanation
 from graphrec.serving.recommender import Recommender, load
-from graphrec.serving.scorer import Scorer
+from graphrec.serving.scorers import Scorer
 
 __all__ = ["Catalogue", "Explanation", "Recommender", "Scorer", "load"]

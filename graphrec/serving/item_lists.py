@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphrec.data import Ids
 from graphrec.errors import InputError
-from graphrec.tables import read_table
+from graphrec.tables import Ids, read_table
 from graphrec.tables.ids import as_text, id_array
 from graphrec.tables.layouts import FILTER, NAMES, name_key
 from graphrec.tables.lists import flattened
@@ -123,7 +122,7 @@ def _misfit(first: np.ndarray, second: np.ndarray, users: Ids, items: Ids) -> bo
 
 def _check_unknown_items(listed: np.ndarray, name: str, items: Ids, is_lone: bool) -> None:
     """An id that the model lacks is harmless, unless it was meant as one that the model has."""
-    if not len(unknown := as_text(listed[items.find(listed).numpy() < 0])):
+    if not len(unknown := as_text(listed[items.find(listed) < 0])):
         return
     if is_lone and (re.fullmatch(_FILE_NAME, unknown[0]) or os.path.isfile(unknown[0])):  # noqa: PTH113
         raise InputError(

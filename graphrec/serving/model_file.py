@@ -1,225 +1,130 @@
-"""The model file: safetensors, with a JSON description in its metadata. See docs/serving.md."""
+"""The model file: which arrays it holds, under which names. See docs/serving.md."""
 
 import json
 import os
-import zlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pydantic
-import safetensors
-import torch
-from safetensors.torch import save_file
-from torch import Tensor
 
-from graphrec.atomic import replacing
-from graphrec.data import Ids, Sizes, Task
 from graphrec.errors import InputError
-from graphrec.models import IALS, Fallback, Profiles, State
-from graphrec.models.knowledge.facts import ItemFacts
-from graphrec.models.registry import find_model, name_of
-from graphrec.ops import Rows
-from graphrec.serving.blended import BlendedScorer, Member
-from graphrec.serving.catalogue import Catalogue
-from graphrec.serving.evidence import Evidence
+from graphrec.ops.csr import Csr
+from graphrec.serving import format_1, tensor_file
+from graphrec.serving.catalogue import Catalogue, TrainingEdges
+from graphrec.serving.profiles import Profiles
 from graphrec.serving.record import Training
-from graphrec.serving.scorer import Scorer
-from graphrec.torch_state import seeded
+from graphrec.serving.scorers import BlendScorer, Fallback, Member, Scorer
+from graphrec.serving.trained_model import Arrays, TrainedModel
+from graphrec.tables.ids import Ids
 from graphrec.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_GROUPS = ("weights", "state", "stand_in", "fallback")
 _IDS = ("users", "items", "entities", "relations")
 _ROWS = ("seen", "learnt", "friends", "neighbours")
-
-
-class _Model(pydantic.BaseModel):
-    model: str
-    settings: dict[str, Any]
-    sizes: Sizes
-    members: list["_Model"] = []  # of a blend
-    scale: float = 1.0  # of a member
-
-
-class _Description(_Model):
-    format: int
-    written_by: str
-    task: Task
-    bounds: tuple[float, float] | None
-    training: Training
-    aliases: dict[str, str]  # tensors that are stored once under another name
+_MODEL = ("name", "label", "settings", "sizes", "task")
+_OPTIONS = ("bounds", "fold_in", "embedding", "tile_shape")
 
 
 class Contents(NamedTuple):
     scorer: Scorer
     catalogue: Catalogue
-    evidence: Evidence
+    edges: TrainingEdges
     training: Training
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
-    scorer, catalogue, evidence, training = contents
-    ids = catalogue.users, catalogue.items, evidence.entities, evidence.relations
-    rows = catalogue.seen, *evidence.profiles[::2], evidence.facts.neighbours
-    groups = _groups(scorer) | {
-        "ids": {name: _pack(each) for name, each in zip(_IDS, ids, strict=True)},
+    scorer, catalogue, edges, training = contents
+    ids = catalogue.users, catalogue.items, edges.entities, edges.relations
+    groups: dict[str, Arrays] = {
+        "ids": {name: each.packed() for name, each in zip(_IDS, ids, strict=True)},
         "counts": {"trained_on": catalogue.trained_on},
-        "edges": {"relation": evidence.facts.relation, "links": evidence.links},
+        "edges": {"relation": edges.relation, "links": edges.links},
     }
+    rows = catalogue.seen, *edges.profiles[::2], edges.neighbours
     for name, (ptr, columns) in zip(_ROWS, rows, strict=True):
-        groups[name] = {"ptr": ptr, "columns": columns.int()}
+        groups[name] = {"ptr": ptr, "columns": columns.astype(np.int32, copy=False)}
     if scorer.model.task == "rating":
-        groups["edges"]["rating"] = evidence.profiles.rating
-    tensors, aliases, names = {}, {}, dict[tuple, str]()
-    for group, members in groups.items():
-        for member, tensor in members.items():
-            name = f"{group}/{member}"
-            view = (tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype)
-            if names.setdefault(view, name) == name:
-                tensors[name] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-            else:
-                aliases[name] = names[view]
-    description = _Description(
-        **dict(_describe(scorer)),
-        format=FORMAT_VERSION,
-        written_by=__version__,
-        task=scorer.model.task,
-        bounds=scorer.bounds,
-        training=training,
-        aliases=aliases,
-    ).model_dump_json(fallback=np.generic.item)
-    tensors["checksum"] = torch.tensor([_checksum(description, tensors)])
-    with replacing(path) as scratch:
-        try:
-            save_file(tensors, scratch, {"graphrec": description})
-        except safetensors.SafetensorError as error:
-            raise OSError(f"cannot write {path}: {error}") from None
+        groups["edges"]["rating"] = edges.profiles.rating
+    description = {
+        "format": FORMAT_VERSION,
+        "written_by": __version__,
+        "scorer": _describe(scorer, groups),
+        "training": training.model_dump(),
+    }
+    arrays = {f"{group}/{name}": x for group, own in groups.items() for name, x in own.items()}
+    tensor_file.write(path, description, arrays)
 
 
-def _describe(scorer: Scorer, scale: float = 1.0) -> _Model:
-    model, members = scorer.model, []
-    settings = model.settings
-    if isinstance(scorer, BlendedScorer):
-        members = [_describe(member.scorer, member.scale) for member in scorer.members]
-        del settings["members"]
-    return _Model(
-        model=name_of(type(model)),
-        settings=settings,
-        sizes=model.sizes,
-        members=members,
-        scale=scale,
-    )
+def _describe(scorer: Scorer, groups: dict[str, Arrays], prefix: str = "") -> dict[str, Any]:
+    """Adds the scorer's arrays to ``groups``."""
+    model = scorer.model
+    described: dict[str, Any] = {
+        "kind": scorer.kind,
+        "model": {x: getattr(model, x) for x in _MODEL},
+    }
+    if isinstance(scorer, BlendScorer):
+        for at, (own, scale, users, items) in enumerate(scorer.members):
+            member = _describe(own, groups, f"{prefix}member{at}.") | {"scale": scale}
+            described.setdefault("members", []).append(member)
+            groups[f"{prefix}member{at}.indices"] = {"users": users, "items": items}
+        return described
+    groups[f"{prefix}weights"] = model.run("weights") if model.weights is None else model.weights
+    groups[f"{prefix}state"], groups[f"{prefix}terms"] = scorer.state, scorer.terms
+    groups[f"{prefix}fallback"] = scorer.fallback._asdict()
+    return described | {name: getattr(scorer, name) for name in _OPTIONS}
 
 
-def _groups(scorer: Scorer, prefix: str = "") -> dict[str, State]:
-    if not isinstance(scorer, BlendedScorer):
-        parts = scorer.model.state_dict(), scorer.state, scorer.stand_in, scorer.fallback._asdict()
-        return {prefix + name: part for name, part in zip(_GROUPS, parts, strict=True)}
-    groups: dict[str, State] = {}
-    for at, member in enumerate(scorer.members):
-        groups |= _groups(member.scorer, f"member{at}.")
-        groups[f"member{at}.indices"] = {"users": member.users, "items": member.items}
-    return groups
-
-
-def read(path: str | os.PathLike[str], device: torch.device) -> Contents:
-    text, tensors = _open(path)
+def read(path: str | os.PathLike[str], device: Any) -> Contents:
+    text, arrays = tensor_file.read(path)
     try:
-        if (version := json.loads(text)["format"]) > FORMAT_VERSION:
+        if (version := (description := json.loads(text))["format"]) > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format {version}, and this graphrec reads up to {FORMAT_VERSION}; "
                 "upgrade graphrec"
             )
-        if int(tensors.pop("checksum")) != _checksum(text, tensors):
+        if arrays.pop("checksum")[0] != tensor_file.checksum(text, arrays):
             raise ValueError("its checksum does not match")
-        return _restore(_Description.model_validate_json(text), tensors, device)
+        groups: dict[str, Arrays] = {}
+        for name, stored in ({name: name for name in arrays} | description["aliases"]).items():
+            group, _, own = name.partition("/")
+            groups.setdefault(group, {})[own] = arrays[stored]
+        if version == 1:
+            description = format_1.migrate(description, groups)
+        return _restore(description, groups, device)
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {' '.join(str(error).split())}") from None
 
 
-def _open(path: str | os.PathLike[str]) -> tuple[str, State]:
-    if not Path(path).expanduser().is_file():
-        raise InputError(f"{path} is not a file")
-    try:
-        with safetensors.safe_open(Path(path).expanduser(), "pt") as file:
-            text = (file.metadata() or {})["graphrec"]
-            # Copies, so that the model outlives any change to its file.
-            return text, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, KeyError):
-        raise InputError(f"{path} is not a graphrec model file, or is cut short") from None
-
-
-def _restore(description: _Description, tensors: State, device: torch.device) -> Contents:
-    tensors |= {name: tensors[stored] for name, stored in description.aliases.items()}
-
-    def group(name: str, place: torch.device | str = "cpu") -> State:
-        members = ((key.partition("/"), tensor) for key, tensor in tensors.items())
-        return {key[2]: tensor.to(place) for key, tensor in members if key[0] == name}
-
-    def restored(described: _Model, prefix: str = "") -> Scorer:
-        model = find_model(described.model, may_import=False)(**described.settings)
-        with seeded(torch.device("cpu"), 0):
-            model.allocate(described.sizes, description.task)
-        model.load_state_dict(group(f"{prefix}weights"), assign=True)
-        state, stand_in = (group(prefix + name, device) for name in ("state", "stand_in"))
-        if isinstance(model, IALS) and "gram" not in stand_in:  # saved with a regression instead
-            stand_in = model.fold_in_terms(state["item"], _fans(tensors, prefix).to(device))
-        fallback = Fallback(**group(f"{prefix}fallback"))
-        return Scorer(model.to(device).eval(), state, fallback, description.bounds, stand_in)
-
-    if description.members:
-        members = [
-            Member(restored(each, f"member{at}."), each.scale, **group(f"member{at}.indices"))
-            for at, each in enumerate(description.members)
-        ]
-        scorer: Scorer = BlendedScorer.of(
-            members, description.settings["weights"], description.sizes
-        )
-    else:
-        scorer = restored(description)
-    users, items, entities, relations = (_unpack(tensors[f"ids/{name}"]) for name in _IDS)
-    seen, own, friends, around = (
-        Rows(tensors[f"{name}/ptr"], tensors[f"{name}/columns"].long()) for name in _ROWS
-    )
-    edges = group("edges")
-    profiles = Profiles(own, edges.get("rating", torch.ones(1).expand(len(own.columns))), friends)
-    facts = ItemFacts(around, edges["relation"])
+def _restore(description: dict[str, Any], groups: dict[str, Arrays], device: Any) -> Contents:
+    users, items, entities, relations = (Ids.unpacked(groups["ids"][name]) for name in _IDS)
+    seen, own, friends, neighbours = (Csr(**groups[name]) for name in _ROWS)
+    edges = groups["edges"]
+    rating = edges.get("rating", np.broadcast_to(np.float32(1), len(own.columns)))
+    profiles = Profiles(own, rating, friends)
     return Contents(
-        scorer,
-        Catalogue(users, items, seen, tensors["counts/trained_on"]),
-        Evidence(profiles, facts, edges["links"], entities, relations),
-        description.training,
+        _scorer(description["scorer"], groups, device),
+        Catalogue(users, items, seen, groups["counts"]["trained_on"]),
+        TrainingEdges(profiles, neighbours, edges["relation"], edges["links"], entities, relations),
+        Training(**description["training"]),
     )
 
 
-def _fans(tensors: State, prefix: str) -> Tensor:
-    """The number of likes of each item of a model, or of a member of a blend."""
-    items = tensors["learnt/columns"].long()
-    return (tensors[f"{prefix}indices/items"][items] if prefix else items).bincount()
-
-
-def _checksum(description: str, tensors: State) -> int:
-    checksum = zlib.crc32(description.encode())
-    for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
-    return checksum
-
-
-def _pack(ids: Ids) -> Tensor:
-    """Integers as they are, and anything else as the bytes of a JSON list."""
-    if ids.raw.dtype.kind == "i":
-        return torch.tensor(ids.raw, dtype=torch.long)
-    plain = ids.raw.tolist()
-    if set(map(type, plain)) != {str}:
-        plain = [each if isinstance(each, int | float) else str(each) for each in plain]
-    return torch.frombuffer(bytearray(json.dumps(plain).encode()), dtype=torch.uint8)
-
-
-def _unpack(packed: Tensor) -> Ids:
-    if packed.dtype == torch.long:
-        return Ids(packed.numpy())
-    return Ids(np.array(json.loads(packed.numpy().tobytes()), object))
+def _scorer(described: dict, groups: dict[str, Arrays], device: Any, prefix: str = "") -> Scorer:
+    weights, state, terms = (groups.get(prefix + x, {}) for x in ("weights", "state", "terms"))
+    model = TrainedModel(**described["model"], weights=weights, device=device)
+    if described["kind"] == BlendScorer.kind:
+        members = [
+            Member(_scorer(each, groups, device, own), each["scale"], **groups[f"{own}indices"])
+            for at, each in enumerate(described["members"])
+            for own in [f"{prefix}member{at}."]
+        ]
+        model.members = [member.scorer.model for member in members]
+        return BlendScorer.of(model, members)
+    cls = {each.kind: each for each in Scorer.__subclasses__()}[described["kind"]]
+    options: dict[str, Any] = {
+        name: described[name] and tuple(described[name]) for name in _OPTIONS
+    }
+    fallback = Fallback(**groups[f"{prefix}fallback"])
+    return cls(model=model, state=state, terms=terms, fallback=fallback, **options)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from graphrec.errors import InputError
-from graphrec.models import Profiles
-from graphrec.ops import Rows
+from graphrec.ops.csr import Csr
 from graphrec.serving.catalogue import Catalogue
+from graphrec.serving.profiles import Profiles
 from graphrec.serving.record import Training
-from graphrec.serving.scorer import Scorer
+from graphrec.serving.scorers import Scorer
 from graphrec.tables.ids import id_array
 
 _log = logging.getLogger(__name__)
@@ -26,7 +25,7 @@ def profile_of(
     scorer: Scorer,
     catalogue: Catalogue,
     training: Training,
-) -> tuple[Profiles, Rows]:
+) -> tuple[Profiles, Csr]:
     """The edges that the model can read, and all that the newcomer has seen."""
     if isinstance(items, Mapping) and ratings is None:
         items, ratings = None, items
@@ -35,10 +34,8 @@ def profile_of(
         items, ratings = [*unrated, *rated], [None] * len(unrated) + [*rated.values()]
     item_ids = id_array([] if items is None else items)
     friend_ids = item_ids[:0] if friends is None else id_array(friends)
-    # A few ids, for which NumPy's calls cost less than torch's.
-    item, friend = catalogue.items.find(item_ids).numpy(), catalogue.users.find(friend_ids).numpy()
-    users, known = scorer.model.sizes[:2]
-    is_known, is_friend = (item >= 0) & (item < known), (friend >= 0) & (friend < users)
+    item, friend = catalogue.items.find(item_ids), catalogue.users.find(friend_ids)
+    is_known, is_friend = scorer.knows_items(item), scorer.knows_users(friend)
     if unknown := [*item_ids[~is_known], *friend_ids[~is_friend]]:
         _log.warning(
             "left out %d id(s) unknown to the model, such as '%s'", len(unknown), unknown[0]
@@ -53,14 +50,10 @@ def profile_of(
     else:
         kept = kept[~(rating[kept] < training.like_threshold(rating))]
         rating = np.ones_like(rating)
-    friends = _row(np.unique(friend[is_friend]))
-    return Profiles(_row(item[kept]), torch.from_numpy(rating[kept]), friends), _row(
-        np.array(sorted(latest), int)
+    profile = Profiles(
+        Csr.of_row(item[kept]), rating[kept], Csr.of_row(np.unique(friend[is_friend]))
     )
-
-
-def _row(columns: np.ndarray) -> Rows:
-    return Rows(torch.tensor([0, len(columns)]), torch.from_numpy(columns))
+    return profile, Csr.of_row(np.array(sorted(latest), int))
 
 
 def _ratings(given: Any, count: int) -> np.ndarray:

@@ -4,37 +4,32 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
-from torch_geometric.data import HeteroData
 
-from graphrec.data import Ids, Task
 from graphrec.errors import InputError, require_count
-from graphrec.models import Model
-from graphrec.ops.device import usable_device
 from graphrec.processes import is_first_process
 from graphrec.progress import progress
 from graphrec.serving import model_file
-from graphrec.serving.catalogue import Catalogue
-from graphrec.serving.evidence import Evidence
-from graphrec.serving.explanation import Explanation, find_reasons
+from graphrec.serving.catalogue import Catalogue, TrainingEdges
+from graphrec.serving.explanation import Explanation
 from graphrec.serving.filters import Filters
 from graphrec.serving.index import Index
-from graphrec.serving.model_file import Contents
 from graphrec.serving.newcomers import profile_of
+from graphrec.serving.reasons import find_reasons
 from graphrec.serving.record import Choice, Training
-from graphrec.serving.scorer import Lists, Scorer
+from graphrec.serving.scorers import Lists, Scorer
 from graphrec.serving.similarity import most_alike
-from graphrec.tables import Columns, Source, read_table
+from graphrec.tables import Columns, Ids, Source, read_table
 from graphrec.tables.ids import distinct, id_array
 from graphrec.tables.layouts import PAIRS
 from graphrec.tables.sources import is_table
 from graphrec.tables.times import Moment, spelled, to_moment
-from graphrec.torch_state import usual_defaults
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 _USERS_AT_ONCE = 12_288
 
@@ -49,17 +44,18 @@ class Recommender:
 
     scorer: Scorer
     catalogue: Catalogue
-    evidence: Evidence
+    edges: TrainingEdges
     training: Training
     index: Index | None = None
 
     @property
-    def model(self) -> Model:
-        return self.scorer.model
+    def model(self) -> Any:
+        """The trained model, as a torch module. For a loaded file, this imports torch."""
+        return self.scorer.model.module
 
     @property
-    def task(self) -> Task:
-        return self.model.task
+    def task(self) -> Literal["rating", "ranking"]:
+        return self.scorer.model.task
 
     @property
     def history(self) -> pd.DataFrame:
@@ -72,10 +68,9 @@ class Recommender:
         return self.training.choice
 
     def __repr__(self) -> str:
-        users, items, *_ = self.model.sizes
-        return f"Recommender({self.model!r}, task={self.task!r}, users={users}, items={items})"
+        users, items, *_ = self.scorer.model.sizes
+        return f"Recommender({self.scorer.model}, task={self.task!r}, users={users}, items={items})"
 
-    @usual_defaults()
     def predict(
         self, pairs: Source | Iterable[tuple[Any, Any]], *, columns: Columns | None = None
     ) -> pd.DataFrame:
@@ -100,8 +95,8 @@ class Recommender:
         result = {
             "user": user_ids.raw(),
             "item": item_ids.raw(),
-            "score": self.scorer.pairs(users, items).numpy(),
-            "fallback": ~is_known.numpy(),
+            "score": self.scorer.pairs(users, items),
+            "fallback": ~is_known,
         }
         return pd.DataFrame(result, index=table.frame.index)
 
@@ -145,9 +140,8 @@ class Recommender:
         """What :meth:`recommend` returns, some thousands of users at a time."""
         require_count("k", k)
         raw, indices = self._choose_users(users)
-        with usual_defaults():
-            scorer = self.scorer if at is None else self._at(at)
-            filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items, raw)
+        scorer = self.scorer if at is None else self._at(at)
+        filters = Filters.of(allow, deny, self.catalogue, self.scorer.model.sizes[1], raw)
         index = self.index if allow is None and deny is None and at is None else None
         step = max(
             1, min(_USERS_AT_ONCE, _USERS_AT_ONCE * 200 // min(k, len(self.catalogue.items)))
@@ -155,16 +149,12 @@ class Recommender:
         starts = range(0, max(1, len(raw)), step)
         for start in progress(starts, "recommending") if len(starts) > 1 else starts:
             named, part = raw[start : start + step], indices[start : start + step]
-            with usual_defaults():
-                seen = self.catalogue.seen_by(part) if exclude_seen else None
-                lists = (
-                    index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
-                )
+            seen = self.catalogue.seen_by(part) if exclude_seen else None
+            lists = index.top(part, k, seen) if index else filters.top(scorer, named, part, k, seen)
             row, columns = _columns(lists, "item", self.catalogue.items)
-            fallback = ~scorer.knows_users(part).numpy()[row]
+            fallback = ~scorer.knows_users(part)[row]
             yield pd.DataFrame({"user": named[row], **columns, "fallback": fallback}, copy=False)
 
-    @usual_defaults()
     def recommend_for(
         self,
         items: Any = None,
@@ -189,20 +179,19 @@ class Recommender:
             allow, deny: Item ids, as in :meth:`recommend`.
         """
         require_count("k", k)
-        filters = Filters.of(allow, deny, self.catalogue, self.model.sizes.items, id_array([]))
+        filters = Filters.of(allow, deny, self.catalogue, self.scorer.model.sizes[1], id_array([]))
         if filters.allowed or filters.denied:
             raise InputError("a newcomer has no id, so allow and deny must be plain lists of items")
         profile, seen = profile_of(
             items, ratings, friends, self.scorer, self.catalogue, self.training
         )
         is_blank = not (len(profile.items.columns) or len(profile.friends.columns))
-        scorer = self.scorer if is_blank else self.scorer.visited_by(profile)
-        user = torch.tensor([-1 if is_blank else 0])
+        scorer = self.scorer if is_blank else self.scorer.folded_in(profile)
+        user = np.array([-1 if is_blank else 0])
         lists = scorer.top(user, k, seen if exclude_seen else None, among=filters.among)
         row, columns = _columns(lists, "item", self.catalogue.items)
         return pd.DataFrame({**columns, "fallback": np.full(len(row), is_blank)}, copy=False)
 
-    @usual_defaults()
     def explain(self, user: Any, item: Any, k: int = 10) -> Explanation:
         """The ``k`` past items, friends and facts that move a pair's score most."""
         require_count("k", k)
@@ -210,14 +199,14 @@ class Recommender:
         if any(len(each) != 1 for each in asked):
             raise InputError("explain takes one user and one item")
         users, items = self.catalogue.users.find(asked[0]), self.catalogue.items.find(asked[1])
-        score = float(self.scorer.pairs(users, items))
+        score = self.scorer.pairs(users, items).item()
         if not (self.scorer.knows_users(users) & self.scorer.knows_items(items)):
-            return Explanation.of(asked[0].item(), asked[1].item(), score, True, [])
+            return Explanation(asked[0].item(), asked[1].item(), score, True, [])
         reasons = find_reasons(
-            self.scorer, self.catalogue, self.evidence, int(users), int(items), k
+            self.scorer, self.catalogue, self.edges, users.item(), items.item(), k
         )
-        pair = self.catalogue.users.raw[users.numpy()], self.catalogue.items.raw[items.numpy()]
-        return Explanation.of(pair[0].item(), pair[1].item(), score, False, reasons)
+        pair = self.catalogue.users.raw[users], self.catalogue.items.raw[items]
+        return Explanation(pair[0].item(), pair[1].item(), score, False, reasons)
 
     def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
         """``item``, ``similar``, ``rank`` and ``score``, which is a cosine."""
@@ -227,7 +216,6 @@ class Recommender:
         """``user``, ``similar``, ``rank`` and ``score``, which is a cosine."""
         return self._similar("user", self.catalogue.users, users, k)
 
-    @usual_defaults()
     def embeddings(self, kind: Literal["user", "item"] = "item") -> pd.DataFrame:
         """A vector for each user or item, indexed by raw id.
 
@@ -238,11 +226,12 @@ class Recommender:
         factors = self.scorer.factors()
         vectors = factors[kind == "item"] if factors else self.scorer.vectors(kind)
         if vectors is None:
-            raise InputError(f"{self.model!r} has no vectors for {kind}s; train IALS or LightGCN")
+            raise InputError(
+                f"{self.scorer.model} has no vectors for {kind}s; train IALS or LightGCN"
+            )
         raw = (self.catalogue.items if kind == "item" else self.catalogue.users).raw[: len(vectors)]
-        return pd.DataFrame(vectors.float().cpu().numpy(), pd.Index(raw, name=kind), copy=True)
+        return pd.DataFrame(vectors, pd.Index(raw, name=kind), copy=True)
 
-    @usual_defaults()
     def indexed(self, recall: float = 0.95) -> "Recommender":
         """The same, with a faiss index behind :meth:`recommend`. See ``.index.recall``.
 
@@ -251,7 +240,7 @@ class Recommender:
         """
         return replace(self, index=Index.of(self.scorer, self.catalogue.seen, recall))
 
-    def refit(self, graph: HeteroData, **options: Any) -> "Recommender":
+    def refit(self, graph: "HeteroData", **options: Any) -> "Recommender":
         """The same model, settings, task and seed on new data. ``options`` go to ``fit``."""
         # Training lies above serving, so it is reached by the package's public name.
         return import_module("graphrec").refit(self, graph, **options)
@@ -262,47 +251,56 @@ class Recommender:
         Under ``torchrun`` only the first process writes.
         """
         if is_first_process():
-            contents = Contents(self.scorer, self.catalogue, self.evidence, self.training)
+            contents = model_file.Contents(self.scorer, self.catalogue, self.edges, self.training)
             model_file.write(path, contents)
 
-    @usual_defaults()
     def _similar(self, kind: str, ids: Ids, asked: Any, k: int) -> pd.DataFrame:
         require_count("k", k)
         raw = distinct(id_array(asked))
         nodes = ids.find(raw)
         knows = self.scorer.knows_items if kind == "item" else self.scorer.knows_users
-        if len(unknown := raw[~knows(nodes).numpy()]):
+        if len(unknown := raw[~knows(nodes)]):
             raise InputError(f"the model does not know the {kind} '{unknown[0]}'")
-        lists = most_alike(self.scorer, self.evidence.profiles, kind, nodes, k)
+        lists = most_alike(self.scorer, self.edges.profiles.items, kind, nodes, k)
         row, columns = _columns(lists, "similar", ids)
         return pd.DataFrame({kind: raw[row], **columns}, copy=False)
 
     def _at(self, at: Moment) -> Scorer:
         if (times := self.scorer.event_times()) is None:
-            raise InputError(f"at= needs a model over time, such as DriftLSTM, not {self.model!r}")
+            raise InputError(
+                f"at= needs a model over time, such as DriftLSTM, not {self.scorer.model}"
+            )
         if (moment := to_moment(at, near=int(times[len(times) // 2]))) <= times[0]:
             raise InputError(
                 f"at={at!r} is {spelled(moment)}, and no event comes before it: the first is at "
                 f"{spelled(int(times[0]))}"
             )
-        return self.scorer.advanced(moment=moment)
+        return self.scorer.at(moment)
 
-    def _choose_users(self, users: Any) -> tuple[np.ndarray, Tensor]:
+    def _choose_users(self, users: Any) -> tuple[np.ndarray, np.ndarray]:
         if users is None:
-            indices = self.catalogue.seen.lengths.nonzero().flatten()
-            return self.catalogue.users.raw[indices.numpy()], indices
+            indices = np.flatnonzero(self.catalogue.seen.lengths)
+            return self.catalogue.users.raw[indices], indices
         raw = distinct(id_array(users))
         return raw, self.catalogue.users.find(raw)
 
 
 def _columns(lists: Lists, name: str, ids: Ids) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The row of each entry, and the entries as columns of a table."""
-    scores, found = (part.numpy() for part in lists)
+    scores, found = lists
     row, place = np.nonzero(found >= 0)
     return row, {name: ids.raw[found[row, place]], "rank": place + 1, "score": scores[row, place]}
 
 
-@usual_defaults()
-def load(path: str | os.PathLike[str], *, device: str | torch.device = "cpu") -> Recommender:
-    """Open a file written by :meth:`Recommender.save`. It runs no code and imports no module."""
-    return Recommender(*model_file.read(path, usable_device(device)))
+def load(path: str | os.PathLike[str], *, device: Any = "cpu") -> Recommender:
+    """Open a file written by :meth:`Recommender.save`. It runs no code from the file.
+
+    The file is mapped into memory, so processes that open it share it. Replace it by renaming a new
+    file over it, as ``save`` does, and never by writing into it.
+
+    Args:
+        device: Where a network runs, for the models and calls that need one.
+    """
+    if str(device) != "cpu":
+        device = import_module("graphrec.ops.device").usable_device(device)
+    return Recommender(*model_file.read(path, device))

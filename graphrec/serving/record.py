@@ -3,7 +3,7 @@
 import numpy as np
 import pydantic
 
-from graphrec.data.likes import usual_threshold
+from graphrec.tables.likes import usual_threshold
 
 
 class Trial(pydantic.BaseModel):
@@ -57,7 +57,7 @@ class Training(pydantic.BaseModel):
     Attributes:
         min_rating: The least rating that was a like, if there were ratings.
         zero_is_unrated: Whether rows rated 0 were left out of a rating task.
-        counts_every_row: The rule of files that did not record one: with no ``min_rating`` every
+        counts_every_row: The rule of files of format 1: with no ``min_rating`` every
             row is a like, whatever its weight or rating.
     """
 
@@ -67,7 +67,7 @@ class Training(pydantic.BaseModel):
     choice: Choice | None = None
     interrupted: bool = False
     zero_is_unrated: bool = False
-    counts_every_row: bool = True
+    counts_every_row: bool = False
 
     def like_threshold(self, rating: np.ndarray) -> float:
         """The least of some later ratings that is a like. NaN is no rating."""

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,13 @@ import pyarrow as pa
 
 from graphrec.errors import InputError
 from graphrec.tables.dates import times_of_day
-from graphrec.tables.ids import id_array, ids_from_text
+from graphrec.tables.ids import IdColumn, id_array, ids_from_text
 from graphrec.tables.numbers import may_be_thousands, to_numbers
 from graphrec.tables.times import Times, UnreadableTime, plain_times, to_times
 
 _log = logging.getLogger(__name__)
 
 _ROUNDED_ID = r"\d[.,]\d+E\+\d\d"  # what a spreadsheet makes of a long number
-
-
-class IdColumn(NamedTuple):
-    """Row ``r`` holds the id ``distinct[codes[r]]``."""
-
-    codes: np.ndarray
-    distinct: np.ndarray
-
-    def raw(self) -> np.ndarray:
-        return self.distinct[self.codes]
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,10 @@ class Plan(NamedTuple):
         sides += ["time"] * ("time" in graph[RATES])
         return cls(Blend(members=tuple(members)), left_out, sides)
 
-    def report(self, choice: Choice | None, model: Model) -> Choice:
+    def report(self, choice: Choice | None, model: object) -> Choice:
         """``choice``, with what was not tried."""
         if choice is None:
-            only = Trial(model=repr(model), weight=1, note="not compared with any other")
+            only = Trial(model=str(model), weight=1, note="not compared with any other")
             choice = Choice(metric="", figure=None, trials=[only])
         verdicts = {name: choice.verdicts.get(name, Verdict()) for name in self.side_information}
         trials = choice.trials + self.left_out

@@ -4,6 +4,7 @@ import hashlib
 import os
 import pickle
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,8 +13,9 @@ from zipfile import BadZipFile, ZipFile
 import torch
 
 from graphrec.atomic import check_writable, replacing
+from graphrec.distributed import agreed
 from graphrec.errors import InputError
-from graphrec.processes import agreed, is_first_process, process_count
+from graphrec.processes import is_first_process, process_count
 from graphrec.version import __version__
 
 _WORK_PER_SAVE = 20  # so that saving takes a twentieth of the time at most
@@ -40,18 +42,20 @@ class Checkpoint:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             check_writable(self.path)
 
-    def load(self) -> dict[str, Any] | None:
-        """On the CPU. Only tensors and plain values are read, so the file runs no code."""
-        saved = None
-        if is_first_process() and self.path.exists():
-            try:
-                with ZipFile(self.path) as archive:  # torch writes checksums, and reads past them
-                    if archive.testzip() is not None:
-                        raise BadZipFile
-                saved = torch.load(self.path, map_location="cpu", weights_only=True)
-            except _DAMAGE:
-                raise InputError(f"the checkpoint {self.path} is damaged; delete it") from None
-        return agreed(saved)
+    def load(self, device: torch.device) -> dict[str, Any] | None:
+        """Only tensors and plain values are read, so the file runs no code."""
+        is_there = is_first_process() and self.path.exists()
+        if (content := agreed(self.path.read_bytes() if is_there else None)) is None:
+            return None
+        try:
+            with ZipFile(
+                BytesIO(content)
+            ) as archive:  # torch writes checksums, and reads past them
+                if archive.testzip() is not None:
+                    raise BadZipFile
+            return torch.load(BytesIO(content), map_location=device, weights_only=True)
+        except _DAMAGE:
+            raise InputError(f"the checkpoint {self.path} is damaged; delete it") from None
 
     def save(self, progress: Callable[[], dict[str, Any]], *, is_last: bool) -> None:
         if is_first_process() and (is_last or perf_counter() >= self.due):

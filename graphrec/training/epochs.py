@@ -8,20 +8,21 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES
+from graphrec.distributed import add_up, copy_from_first
 from graphrec.errors import Diverged
-from graphrec.models import Batch, GradientModel, Model
-from graphrec.processes import add_up, copy_from_first, process_count, process_number
+from graphrec.models import Model
+from graphrec.processes import process_count, process_number
 from graphrec.training.averaging import RunningMean
-from graphrec.training.updates import Updates
+from graphrec.training.batches import Batches
+from graphrec.training.optimizer import Optimizer
 
 Record = dict[str, int | float]
 Precision = Literal["float32", "bfloat16"]
 
-_SPARSE_STEPS_A_MEAN = 32  # updating the running mean touches every row
+_SAMPLED_STEPS_A_MEAN = 32  # updating the running mean touches every row
 
 
-class Sweeps:
+class SweepTrainer:
     """Every process does all of a sweep."""
 
     def __init__(self, model: Model, graph: HeteroData) -> None:
@@ -35,26 +36,34 @@ class Sweeps:
         return {}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"carried": [getattr(*each) for each in self.model.carried()]}
+        """What a sweep hands on beside the weights: unsaved buffers, and a sampler's state."""
+        saved, own = self.model.state_dict(), vars(self.model).items()
+        buffers = {name: each for name, each in self.model.named_buffers() if name not in saved}
+        return buffers | {name: x.state_dict() for name, x in own if hasattr(x, "state_dict")}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        for (holder, name), value in zip(self.model.carried(), saved["carried"], strict=True):
-            setattr(holder, name, value)
+        for name, value in saved.items():
+            held = getattr(self.model, name)
+            (held.copy_ if isinstance(held, Tensor) else held.load_state_dict)(value)
 
 
-class Descent:
+class GradientTrainer:
     """Each process takes its part of every batch."""
 
-    def __init__(self, model: GradientModel, graph: HeteroData, precision: Precision) -> None:
+    def __init__(self, model: Model, graph: HeteroData, precision: Precision) -> None:
         self.model, self.graph, self.precision = model, graph, precision
-        self.updates, self.mean = Updates(model), RunningMean(model, model.averaging)
-        model.processes = process_count()
+        self.batches, self.mean = (
+            Batches(model, graph, process_count()),
+            RunningMean(model, model.averaging),
+        )
+        self.optimizer = Optimizer(model, by_rows=self.batches.is_sampled)
 
     def __call__(self, rng: torch.Generator) -> Record:
         model, count = self.model, process_count()
         summed, seen = torch.zeros((), device=rng.device), 0
+        every = _SAMPLED_STEPS_A_MEAN if self.batches.is_sampled else 1
         with self.mean.descending():
-            parts = model.batches(self.graph, rng)
+            parts = self.batches.parts(rng)
             for step, first in enumerate(range(0, len(parts), count), 1):
                 batch = parts[first : first + count]
                 size = sum(map(len, batch))
@@ -62,10 +71,10 @@ class Descent:
                 share = len(own) / size * (process_number() < len(batch))
                 summed += size * self._step(own, share)
                 seen += size
-                if not model.sparse or step % _SPARSE_STEPS_A_MEAN == 0:
-                    self.mean.update(_SPARSE_STEPS_A_MEAN if model.sparse else 1)
-            if model.sparse:
-                self.mean.update(step % _SPARSE_STEPS_A_MEAN)
+                if step % every == 0:
+                    self.mean.update(every)
+            if step % every:
+                self.mean.update(step % every)
         copy_from_first(model.buffers())  # such as the statistics of a batch norm
         if not add_up(summed).isfinite():
             raise Diverged(f"{model!r} diverged: its loss is not finite; lower learning_rate")
@@ -73,21 +82,19 @@ class Descent:
 
     def state_dict(self) -> dict[str, Any]:
         mean = self.mean.steps, self.mean.others
-        return {"optimizer": self.updates.optimizer.state_dict(), "mean": mean}
+        return {"optimizer": self.optimizer.optimizer.state_dict(), "mean": mean}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.updates.optimizer.load_state_dict(saved["optimizer"])
+        self.optimizer.optimizer.load_state_dict(saved["optimizer"])
         self.mean.steps, self.mean.others = saved["mean"]
 
     def _step(self, edges: Tensor, share: float) -> Tensor:
-        events = self.graph[RATES]
-        rating = events.rating[edges] if "rating" in events else None
-        batch = Batch(edges, events.edge_index[0][edges], events.edge_index[1][edges], rating)
+        step = self.batches.step(edges)
         with torch.autocast(edges.device.type, torch.bfloat16, self.precision == "bfloat16"):
-            loss = share * self.model.loss(self.graph, batch)
+            loss = share * self.model.loss(*step)
         with _repeatable(edges.device):
             loss.backward()
-        self.updates.step()
+        self.optimizer.step()
         return loss.detach()
 
 

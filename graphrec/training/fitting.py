@@ -19,20 +19,22 @@ from graphrec.data.likes import (
 )
 from graphrec.data.schema import SIDE_TABLES, checked
 from graphrec.data.timeline import Timeline
+from graphrec.distributed import join
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation.request import require_match
 from graphrec.models import Blend, Model
+from graphrec.models.export import as_arrays
 from graphrec.models.registry import find_model
 from graphrec.ops.device import usable_device
-from graphrec.processes import join
-from graphrec.serving import Catalogue, Recommender
-from graphrec.serving.evidence import Evidence
+from graphrec.serving import Recommender
 from graphrec.serving.record import Training
+from graphrec.serving.scorers.blend import renumbered
 from graphrec.tables.times import spelled
 from graphrec.torch_state import usual_defaults
 from graphrec.training.auto import Plan
 from graphrec.training.epochs import Precision
 from graphrec.training.loop import Run
+from graphrec.training.packaging import catalogue_of, training_edges
 from graphrec.training.session import Session
 
 _log = logging.getLogger(__name__)
@@ -131,7 +133,6 @@ def fit(
         choice=choice,
         interrupted=interrupted,
         zero_is_unrated=skips_zeros,
-        counts_every_row=False,
     )
     recommender = _recommender(run, *seen, training)
     if interrupted:
@@ -143,8 +144,8 @@ def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recomm
     """A recommender's model, settings, task and seed on new data, with nothing chosen again."""
     training = recommender.training
     same: dict[str, Any] = {"task": recommender.task, "seed": training.seed, "epochs": "set"}
-    graph, evidence = checked(graph), recommender.evidence
-    had = {TRUSTS: evidence.profiles.friends.columns, RELATES: evidence.facts.relation}
+    graph, learnt = checked(graph), recommender.edges
+    had = {TRUSTS: learnt.profiles.friends.columns, RELATES: learnt.relation}
     for edge_type, table in SIDE_TABLES.items():
         if len(had[edge_type]) and not edges(graph, edge_type).numel():
             raise InputError(f"the model learnt from a {table} table, and the new graph has none")
@@ -184,11 +185,11 @@ def _report(
 def _learn_every_row(session: Session, model: Model, graph: HeteroData, stops: bool) -> Run:
     members = model.members if isinstance(model, Blend) else [model]
     is_open = isinstance(model, Blend) and model.weights is None
-    is_open |= any(each.choices() or (stops and each.patience) for each in members)
+    is_open |= any(each.choices() or (stops and each.stops_early) for each in members)
     if not (is_open and (parts := hold_out(graph, session.task, session.min_rating, session.seed))):
         return session.run(model, graph, None)
     trial = session.run(model, *parts)
-    chosen, choice = trial.scorer.model.with_settings(), trial.choice
+    chosen, choice = trial.scorer.model.module.with_settings(), trial.choice
     if not stops and not isinstance(model, Blend):
         chosen = chosen.with_settings(epochs=model.epochs)
     del trial, parts
@@ -198,13 +199,13 @@ def _learn_every_row(session: Session, model: Model, graph: HeteroData, stops: b
 def _recommender(
     run: Run, graph: HeteroData, valid: HeteroData | None, training: Training
 ) -> Recommender:
-    catalogue, later = Catalogue.of(run.graph, graph, *([] if valid is None else [valid])), None
-    if valid is not None and run.scorer.model.needs_time:
+    catalogue, later = catalogue_of(run.graph, graph, *([] if valid is None else [valid])), None
+    if valid is not None and run.scorer.event_times() is not None:
         likes = select_likes(merge_repeats(valid), training.min_rating)
         own = (Ids(run.graph[kind].raw_id).find(likes[kind].raw_id) for kind in ("user", "item"))
-        later = Timeline.of(likes).renumbered(*own)
-    scorer = run.scorer if later is None else run.scorer.advanced(later)
-    return Recommender(scorer, catalogue, Evidence.of(run.graph, later), training)
+        later = renumbered(as_arrays(Timeline.of(likes)._asdict()), *own)
+    scorer = run.scorer if later is None else run.scorer.at(None, later)
+    return Recommender(scorer, catalogue, training_edges(run.graph, later), training)
 
 
 def check_request(model: Model, name: str, graph: HeteroData, task: Task) -> None:

@@ -1,9 +1,8 @@
 """What one run of training sees: a graph to learn from, and held-out data to be judged on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Task
@@ -12,8 +11,9 @@ from graphrec.data.likes import select_likes
 from graphrec.errors import InputError
 from graphrec.evaluation.ranking import RankingProtocol
 from graphrec.evaluation.rating import RatingProtocol
-from graphrec.models import Model, State
-from graphrec.serving import Catalogue, Scorer
+from graphrec.models import Blend, Model
+from graphrec.serving import Scorer
+from graphrec.training.packaging import catalogue_of
 
 # Validation ranks for a fixed sample of users, as many as this many dot products allow.
 _VALIDATION_BUDGET, _FEWEST_USERS, _MOST_USERS = 10**9, 1000, 10_000
@@ -24,12 +24,12 @@ class Validation:
     """RMSE for ratings, and NDCG@10 for ranking."""
 
     metric: str
-    protocol: Callable[[Scorer], dict[str, float]]
+    protocol: Any  # of ratings or of ranking
 
     def __call__(self, scorer: Scorer) -> float:
         return self.protocol(scorer)[self.metric]
 
-    def merit(self, figure: float) -> float:
+    def quality(self, figure: float) -> float:
         """The figure, signed so that more is better."""
         return -figure if self.metric == "rmse" else figure
 
@@ -46,7 +46,7 @@ class Problem:
     validation: Validation | None
 
     @classmethod
-    def pose(
+    def of(
         cls,
         model: Model,
         task: Task,
@@ -62,20 +62,18 @@ class Problem:
         graph = restrict(graph, {RATES, *model.needs, *model.uses})
         if valid is None:
             return cls(task, graph, None)
-        catalogue, valid = Catalogue.of(graph, train), merge_repeats(valid)
+        catalogue, valid = catalogue_of(graph, train), merge_repeats(valid)
         if task == "rating":
             return cls(task, graph, Validation("rmse", RatingProtocol(catalogue, valid, ["rmse"])))
         likes = select_likes(valid, min_rating)
-        affordable = _VALIDATION_BUDGET // (model.pair_cost * graph["item"].num_nodes)
+        affordable = _VALIDATION_BUDGET // (_pair_cost(model) * graph["item"].num_nodes)
         users = min(max(affordable, _FEWEST_USERS), _MOST_USERS)
         protocol = RankingProtocol(catalogue, likes, [("ndcg", 10)], most_users=users)
         return cls(task, graph, Validation("ndcg@10", protocol))
 
-    @torch.no_grad()
-    def scorer(self, model: Model, graph: HeteroData) -> Scorer:
-        """The model as it stands, ready to score. ``graph`` is the transformed one."""
-        state: State = {name: part.detach() for name, part in model.eval().encode(graph).items()}
-        bounds = None
-        if self.task == "rating":
-            bounds = (float(graph[RATES].rating.min()), float(graph[RATES].rating.max()))
-        return Scorer(model, state, model.fallback(graph, state).cpu(), bounds)
+
+def _pair_cost(model: Model) -> int:
+    """Roughly the time to score a pair, in dot products. A blend is validated only once."""
+    if isinstance(model, Blend):
+        return max(map(_pair_cost, model.members)) // 4 + 1
+    return 1 if model.is_dot_product else 40

@@ -33,7 +33,7 @@ class Session:
 
     def run(self, model: Model, graph: HeteroData, valid: HeteroData | None) -> Run:
         """Train ``model``, and choose on ``valid`` whatever it leaves open."""
-        problem = Problem.pose(model, self.task, self.min_rating, graph, valid)
+        problem = Problem.of(model, self.task, self.min_rating, graph, valid)
         if isinstance(model, Blend):
             return self._keep(blend(self._members(model, graph, valid), model.weights, problem))
         data = self.folder and checksum(graph, *([] if valid is None else [valid]))
@@ -51,7 +51,7 @@ class Session:
                 began = place[name]
                 while 0 <= place[name] + step < len(values):
                     other = run_at(place | {name: place[name] + step})
-                    if other.merit <= best.merit:
+                    if other.quality <= best.quality:
                         break
                     best, place[name] = other, place[name] + step
                 if place[name] != began:
@@ -87,6 +87,6 @@ class Session:
         return self._keep(run)
 
     def _keep(self, run: Run) -> Run:
-        if self.best is None or run.merit > self.best.merit:
+        if self.best is None or run.quality > self.best.quality:
             self.best = run
         return run

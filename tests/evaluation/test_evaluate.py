@@ -9,12 +9,12 @@ import graphrec
 from graphrec import InputError
 from graphrec.data.events import merge_repeats
 from graphrec.evaluation.metrics import PER_USER
-from graphrec.models import DotProductModel
+from graphrec.models import Model
 from tests.helpers import graph_of, rows_of
 
 
-class Collapsed(DotProductModel):
-    def encode(self, graph):
+class Collapsed(Model):
+    def forward(self, graph):
         return {"user": torch.ones(self.sizes.users, 1), "item": torch.ones(self.sizes.items, 1)}
 
 

@@ -10,9 +10,11 @@ import torch
 
 import graphrec
 from graphrec.data import RATES, TRUSTS
+from graphrec.data.events import merge_repeats
 from graphrec.models import Biases, ItemPop, RecentPop
 from graphrec.models.registry import built_in_models
-from tests.helpers import graph_of, rows_of, same_weights
+from graphrec.training import Batches
+from tests.helpers import graph_of, rows_of, same_weights, weights_and_state
 
 MODELS = built_in_models()
 DEFAULTS = {f"{name}-{task}": (cls(), task) for name, cls in MODELS.items() for task in cls.tasks}
@@ -51,9 +53,9 @@ def test_it_learns_the_planted_structure(case, parts):
     if case in PUBLISHED and "widths" in model.settings:
         model = model.with_settings(widths=(32, 16), batch_size=256)
     if case in PUBLISHED and "solver" in model.settings:
-        model = model.with_settings(factors=min(4, model.factors), batch_size=256, wait=50)
+        model = model.with_settings(factors=min(4, model.factors), batch_size=256, patience=50)
     if case in PUBLISHED and model.needs_time:
-        model = model.with_settings(wait=15)  # few steps an epoch, and a slow start
+        model = model.with_settings(patience=15)  # few steps an epoch, and a slow start
     epochs = min(model.epochs, 100)
     found = graphrec.evaluate(
         graphrec.fit(model, train, valid=valid, task=task, epochs=epochs), test
@@ -125,7 +127,7 @@ def test_lists_hold_the_best_predictions_and_nothing_seen(fitted, parts):
 def test_a_newcomer_is_served_and_no_weight_changes(fitted):
     items, before = (
         ["item3", "item50", "item7"],
-        deepcopy(fitted.model.state_dict() | fitted.scorer.state),
+        deepcopy(weights_and_state(fitted)),
     )
     for given in (
         {"items": items},
@@ -135,9 +137,7 @@ def test_a_newcomer_is_served_and_no_weight_changes(fitted):
         found = fitted.recommend_for(**given, k=5)
         assert len(found) == 5 and np.isfinite(found.score).all() and not found.fallback.any()
         assert not found.item.isin(given.get("items", [])).any()
-    torch.testing.assert_close(
-        fitted.model.state_dict() | fitted.scorer.state, before, rtol=0, atol=0
-    )
+    torch.testing.assert_close(weights_and_state(fitted), before, rtol=0, atol=0)
 
 
 def test_an_effect_is_the_score_with_and_without_the_edge(fitted, parts):
@@ -179,6 +179,37 @@ def test_a_killed_run_resumes_to_the_same_weights(name, parts, tmp_path, killed_
     with killed_after(saves=1):
         fit(checkpoint=tmp_path)
     assert same_weights(fit(checkpoint=tmp_path), fit())
+
+
+def test_at_most_two_of_our_classes_lie_above_it(case):
+    bases = type(CASES[case][0]).__mro__[1:]
+    assert sum(base.__module__.startswith("graphrec") for base in bases) <= 2
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_it_is_an_ordinary_module_in_ones_own_loop(name, parts):
+    model, task = CASES[name]
+    model, graph = model.with_settings(), merge_repeats(parts[0])
+    if task != model.tasks[0]:
+        model.setup(graph, task)
+    model(graph)
+    if model.descends:
+        optimizer, losses = torch.optim.Adam(model.parameters(), 0.01), []
+        for step in (step for _ in range(3) for step in Batches(model, graph)):
+            optimizer.zero_grad()
+            (loss := model.loss(*step)).backward()
+            for weight in (each for each in model.parameters() if each.grad is not None):
+                weight.grad = weight.grad.to_dense()
+            optimizer.step()
+            losses.append(loss.item())
+        assert np.mean(losses[-len(losses) // 3 :]) < np.mean(losses[: len(losses) // 3])
+    else:
+        model.sweep(graph, torch.Generator())
+    users, items = torch.arange(5), torch.arange(7)
+    state = model.eval()(graph)
+    torch.testing.assert_close(
+        model.score(state, users[:, None], items), model.score_all(state, users, items)
+    )
 
 
 def test_every_value_of_the_search_space_is_valid(case):

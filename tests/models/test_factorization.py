@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import graphrec
-from graphrec.data import RATES, SIMILAR, Sizes
+from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.datasets import FilmTrust, generate
 from graphrec.models import ARMF, NEMF, Batch, Biases, SocialMF
@@ -13,11 +13,8 @@ from graphrec.models.factorization.sketch import ProductSketch
 def test_the_published_armf_descends_equation_7(parts):
     model = ARMF.paper(factors=3, friends=4, walks=2, social_weight=0.7, regularization=0.05)
     graph = merge_repeats(parts[0])
-    for transform in model.transforms():
-        graph = transform(graph)
-    model.allocate(Sizes.of(graph), "rating")
+    model.setup(graph)
     with torch.no_grad():
-        model.prepare(graph)
         model.attention += 0.3 * torch.randn(3, 3)
     (users, items), rating = graph[RATES].edge_index, graph[RATES].rating
     loss = model.loss(graph, Batch(torch.arange(len(users)), users, items, rating))
@@ -27,7 +24,7 @@ def test_the_published_armf_descends_equation_7(parts):
     error = torch.zeros(len(p), len(q))
     error[users, items] = (p @ w @ q.T)[users, items] - rating
     friends = torch.zeros(len(p), len(p))
-    friends[tuple(graph[SIMILAR].edge_index)] = 1
+    friends[tuple(model.social_edges.edge_index.flip(0))] = 1
     assert not torch.equal(friends, friends.T)
     mean = friends / friends.sum(1, keepdim=True).clamp(min=1)
     deviation = (p - mean @ p) * friends.any(1, keepdim=True)
@@ -98,7 +95,7 @@ def test_armf_on_filmtrust(real_data):
 
 
 @pytest.mark.parametrize("side", [0, 1], ids=["users", "items"])
-def test_strangers_are_predicted_about_as_well_as_by_damped_means(side, tables):
+def test_new_nodes_are_predicted_about_as_well_as_by_damped_means(side, tables):
     graph = tables.graph(trust=None)
     is_stranger = graph[RATES].edge_index[side] % 5 == 0
     train, test = select_events(graph, ~is_stranger), select_events(graph, is_stranger)

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import graphrec
+from graphrec.data.events import merge_repeats
 from graphrec.datasets import Delicious, generate
 from graphrec.models import MAGN, SAMN
-from graphrec.models.social import friends
 from graphrec.nn import GatedAttentionConv, MemoryAttentionConv
-from tests.helpers import random_edges
+from tests.helpers import random_edges, state_of
 
 
 def test_magns_layer_follows_its_equations():
@@ -50,15 +50,15 @@ def test_a_hub_costs_no_more_memory_than_as_many_other_edges():
 
 @pytest.mark.parametrize("cls", [MAGN, SAMN])
 def test_chunks_of_edges_change_nothing(cls, parts, monkeypatch):
-    recommender = graphrec.fit(cls(), parts[0], epochs=1)
-    monkeypatch.setattr(friends, "_EDGES_AT_ONCE", 50)
-    torch.testing.assert_close(recommender.model.encode(parts[0]), recommender.scorer.state)
+    recommender = graphrec.fit(cls(), parts[0], epochs=1, min_rating=1)
+    monkeypatch.setattr("graphrec.nn.attend._EDGES_AT_ONCE", 50)
+    torch.testing.assert_close(recommender.model(merge_repeats(parts[0])), state_of(recommender))
 
 
 def test_a_user_hears_those_they_trust_and_not_the_reverse(tables):
     trust = pd.DataFrame({"truster": ["new", "user2"], "trustee": ["user1", "other"]})
     recommender = graphrec.fit(MAGN(), tables.graph(trust=trust), epochs=3)
-    new, other, friend = recommender.scorer.state["user"][
+    new, other, friend = state_of(recommender)["user"][
         recommender.catalogue.users.find(np.array(["new", "other", "user1"], object)), :-1
     ]
     assert torch.cosine_similarity(new, friend, 0) > 0.5

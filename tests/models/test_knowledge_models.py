@@ -8,12 +8,13 @@ from torch.autograd import gradcheck
 from torch.nn.functional import leaky_relu
 
 import graphrec
-from graphrec.data import RATES, Sizes
+from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.data.levels import rating_levels
-from graphrec.models import CFKG, GCMC, KGAT, KGCMC, Batch, RippleNet
-from graphrec.models.knowledge.facts import Facts
+from graphrec.models import CFKG, GCMC, KGAT, KGCMC, RippleNet
 from graphrec.nn import RatingConv
+from graphrec.nn.facts import Facts
+from graphrec.training import Batches
 from tests.helpers import graph_of, random_edges
 
 
@@ -45,14 +46,13 @@ def test_a_targets_rating_does_not_reach_its_own_prediction(cls, parts):
     changed = copy(graph)
     changed[RATES].rating = graph[RATES].rating.clone()
     changed[RATES].rating[:50] = 6 - changed[RATES].rating[:50]
-    batch, states = Batch(torch.arange(50), *graph[RATES].edge_index[:, :50], None), []
+    states = []
     for each in graph, changed:
         torch.manual_seed(0)
         model = cls()
-        model.allocate(Sizes.of(each), "rating")
-        model.by_level.data.normal_()
-        model.prepare(each)
-        states.append(model.states(batch.users.unique(), batch.items.unique(), batch))
+        model.setup(each, "rating")
+        model.encoder.by_level.data.normal_()
+        states.append(model(Batches(model, each).step(torch.arange(50))[0]))
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 

@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 import torch
 
 import graphrec
 from graphrec.datasets import Delicious
 from graphrec.models import BPRMF, EALS, EASE, IALS, NCF, ItemPop, LightGCN
-from tests.helpers import by_hand, graph_of
+from tests.helpers import by_hand, graph_of, state_of
 
 
 def dense(users, items):
@@ -19,7 +20,7 @@ def test_ease_is_its_closed_form(size):
     inverse = (likes.T @ likes + 3 * torch.eye(size[1])).inverse()
     expected = likes @ (-inverse / inverse.diagonal()).fill_diagonal_(0)
     scorer = graphrec.fit(EASE(regularization=3), graph).scorer
-    found = scorer.model.score(scorer.state, *map(torch.arange, size))
+    found = torch.tensor(scorer.tile(*map(np.arange, size)))
     torch.testing.assert_close(found, expected.float(), rtol=1e-3, atol=1e-4)
 
 
@@ -33,7 +34,7 @@ def test_ease_refuses_a_matrix_that_is_too_large():
 def test_least_squares_reach_a_stationary_point_of_their_objectives(cls):
     likes, graph = dense(20, 15)
     settings = {"factors": 3, "unobserved_weight": 0.2, "regularization": 0.05}
-    state = graphrec.fit(cls(**settings), graph, epochs=300).scorer.state
+    state = state_of(graphrec.fit(cls(**settings), graph, epochs=300))
     p, q = (state[side].double().requires_grad_() for side in ("user", "item"))
     loss, norms = (likes * (p @ q.T - 1) ** 2).sum(), (p.square().sum(1), q.square().sum(1))
     if cls is IALS:
@@ -81,7 +82,9 @@ def test_ease_on_the_published_delicious_split(real_data):
 def test_a_large_batch_goes_in_parts_to_the_same_weights(name, parts, monkeypatch):
     whole = graphrec.fit(name, parts[0], epochs=1)
     for limit, size in ("_MANY_PAIRS", 0), ("_SCORES_KEPT", 0), ("_SCORES_AT_ONCE", 5000):
-        monkeypatch.setattr(f"graphrec.models.embedding.{limit}", size)
+        monkeypatch.setattr(f"graphrec.models.objectives.{limit}", size)
     in_parts = graphrec.fit(name, parts[0], epochs=1)
     assert in_parts.history.loss[0] == pytest.approx(whole.history.loss[0], rel=1e-4)
-    torch.testing.assert_close(in_parts.model.table, whole.model.table, atol=1e-2, rtol=0)
+    torch.testing.assert_close(
+        in_parts.model.inputs.table, whole.model.inputs.table, atol=1e-2, rtol=0
+    )

@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,11 +8,11 @@ import torch
 import graphrec
 from graphrec import InputError
 from graphrec.data import ITEM_WINDOW, RATES, USER_WINDOW
-from graphrec.data.timeline import Timeline
 from graphrec.datasets import generate
 from graphrec.models import EASE, RRN, DriftLSTM, GRU4Rec, RecentPop
+from graphrec.training import Batches
 from graphrec.transforms import TimeWindows
-from tests.helpers import graph_of
+from tests.helpers import graph_of, trained_part
 
 DAY = 86_400
 every_model = pytest.mark.parametrize(
@@ -37,25 +39,22 @@ def test_windows_have_their_own_widths_and_end_strictly_before_the_moment():
 @every_model
 @torch.no_grad()
 def test_changing_the_future_changes_no_state(model, parts):
-    model, timeline = graphrec.fit(model, parts[0], epochs=1).model, Timeline.of(parts[0])
-    moment = int(timeline.time[3000])
-    item = timeline.item.where(timeline.time < moment, timeline.item.flip(0))
-    states = [model.states_at(each, moment) for each in (timeline, timeline._replace(item=item))]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
-    later = model.states_at(timeline, timeline.end)
-    assert not torch.equal(later["newcomer"], states[0]["newcomer"])
+    whole = trained_part(parts[0], model)
+    graph, changed = copy(whole), copy(whole)
+    model, time = graphrec.fit(model, graph, epochs=1, min_rating=1).model, graph[RATES].time
+    graph.moment = changed.moment = int(time.sort().values[3000])
+    (user, item), is_past = graph[RATES].edge_index, time < graph.moment
+    changed[RATES].edge_index = torch.stack([user, item.where(is_past, item.flip(0))])
+    torch.testing.assert_close(model(graph), model(changed), rtol=0, atol=0)
+    assert any(not torch.equal(part, model(graph)[name]) for name, part in model(whole).items())
 
 
-def test_no_target_is_in_its_own_batchs_windows(parts, monkeypatch):
-    gaps, loss = [], DriftLSTM.loss
-
-    def spy(model, graph, batch):
-        result = loss(model, graph, batch)
-        gaps.append(int(graph[RATES].time[batch.edges].min()) - model.moment)
-        return result
-
-    monkeypatch.setattr(DriftLSTM, "loss", spy)
-    graphrec.fit(DriftLSTM(batch_size=100), parts[0], epochs=1)
+def test_no_target_is_in_its_own_batchs_windows(parts):
+    model, graph = DriftLSTM(batch_size=100), parts[0]
+    model.setup(graph)
+    gaps = [
+        graph[RATES].time[batch.edges].min() - own.moment for own, batch in Batches(model, graph)
+    ]
     assert len(gaps) > 10 and min(gaps) >= 0
 
 

@@ -16,7 +16,9 @@ def test_dropout_drops_its_share_in_every_column_and_keeps_the_mean(share):
 
 def test_sparse_gradients_train_as_dense_ones_do(parts, monkeypatch):
     def table():
-        return graphrec.fit(CFKG(factors=512, learning_rate=1e-3), parts[0], epochs=2).model.table
+        return graphrec.fit(
+            CFKG(factors=512, learning_rate=1e-3), parts[0], epochs=2
+        ).model.inputs.table
 
     sparse = table()
     assert sparse.numel() > 1 << 18

@@ -33,12 +33,12 @@ def test_least_squares_against_dense_algebra(width, dtype):
 def test_conjugate_gradients_reach_the_exact_solution(width, dtype):
     edges = Adjacency(random_edges(90, 9, 60, hub=150), (90, 9))
     design, start = torch.randn(90, width, dtype=dtype), torch.randn(9, width, dtype=dtype)
-    curvature, pull = torch.rand(2, 210, dtype=dtype)
+    curvature, rhs = torch.rand(2, 210, dtype=dtype)
     scale, ridge = torch.rand(2, 9, dtype=dtype) + 0.1
     gram, before = design.T @ design / 90, start.clone()
     system = {
         "curvature": curvature,
-        "pull": pull,
+        "rhs": rhs,
         "gram": gram,
         "gram_scale": scale,
         "ridge": ridge,
@@ -49,5 +49,5 @@ def test_conjugate_gradients_reach_the_exact_solution(width, dtype):
         entries = edges.rows.owners() == row
         a = design[edges.rows.columns[entries]]
         left = a.T * curvature[entries] @ a + scale[row] * gram + ridge[row] * torch.eye(width)
-        expected = torch.linalg.solve(left, pull[entries] @ a)
+        expected = torch.linalg.solve(left, rhs[entries] @ a)
         torch.testing.assert_close(found[row], expected, atol=1e-3, rtol=1e-3)

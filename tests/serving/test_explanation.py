@@ -60,7 +60,8 @@ def test_the_real_encoder_agrees_on_friends_and_facts(model, kind):
         smaller = without(own, TRUSTS if kind == "friend" else RELATES, pairs)
         with torch.no_grad():
             trained.prepare(smaller)
-            recommender.scorer.state.update(trained.encode(smaller))
+            recommender.scorer.state.update(trained.export(smaller).state)
+            vars(recommender.scorer).pop("_tensors", None)
         scores[which] = recommender.predict(found).score
     differs = found.top != found.random
     assert (scores["top"] < scores["random"])[differs].mean() > 0.7

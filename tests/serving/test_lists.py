@@ -109,7 +109,10 @@ def test_the_index_finds_the_share_that_it_reports():
 
 def test_on_macos_two_openmp_runtimes_are_refused(parts, monkeypatch):
     recommender = graphrec.fit(IALS(), parts[0], epochs=1)
-    monkeypatch.setattr("graphrec.serving.index.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(
+        "graphrec.serving.index.sys", SimpleNamespace(platform="darwin", modules=["torch"])
+    )
+    graphrec.serving.index._faiss.cache_clear()
     monkeypatch.setattr("graphrec.serving.index._shares_openmp", lambda: False)
     with pytest.raises(InputError, match="each bring their own OpenMP"):
         recommender.indexed()

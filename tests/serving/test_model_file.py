@@ -1,17 +1,20 @@
 import json
+import mmap
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 import graphrec
 from graphrec import InputError
-from graphrec.models import IALS
-from graphrec.serving import model_file
+from graphrec.models import EASE, IALS, Blend
+from graphrec.serving import model_file, tensor_file
 from tests.helpers import graph_of
 
 
@@ -30,12 +33,13 @@ def path(recommender, tmp_path):
     return tmp_path / "model.graphrec"
 
 
-def redescribe(path, **changes):
-    with safe_open(path, "pt") as file:
-        text = json.dumps(json.loads(file.metadata()["graphrec"]) | changes)
-    tensors = {name: each.clone() for name, each in load_file(path).items() if name != "checksum"}
-    tensors["checksum"] = torch.tensor([model_file._checksum(text, tensors)])
-    save_file(tensors, path, {"graphrec": text})
+def redescribe(path, change):
+    text, arrays = tensor_file.read(path)
+    description = json.loads(text)
+    arrays |= {name: arrays[stored] for name, stored in description["aliases"].items()}
+    del arrays["checksum"]
+    change(description)
+    tensor_file.write(path, description, arrays)
 
 
 def test_it_serves_in_a_new_process(recommender, path):
@@ -59,7 +63,7 @@ def test_ids_come_back_as_they_went_in(ids, tmp_path):
     [
         (lambda content: content[: len(content) // 2], "cut short"),
         (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "damaged"),
-        (lambda content: content.replace(b'"epochs\\":1', b'"epochs\\":2'), "damaged"),
+        (lambda content: content.replace(b'"epochs\\": 1', b'"epochs\\": 2'), "damaged"),
         (lambda content: b"", "not a graphrec model"),
         (lambda content: b"user,item\n1,2\n", "not a graphrec model"),
     ],
@@ -78,7 +82,7 @@ def test_foreign_files_are_refused(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    redescribe(path, format=model_file.FORMAT_VERSION + 1)
+    redescribe(path, lambda each: each.update(format=model_file.FORMAT_VERSION + 1))
     with pytest.raises(InputError, match="upgrade graphrec"):
         graphrec.load(path)
 
@@ -86,9 +90,11 @@ def test_a_newer_file_asks_for_an_upgrade(path):
 def test_a_class_named_in_a_file_is_never_imported(path, tmp_path, monkeypatch):
     (tmp_path / "stranger.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(tmp_path)
-    redescribe(path, model="stranger:Model")
+    redescribe(path, lambda each: each["scorer"]["model"].update(name="stranger:Model"))
+    loaded = graphrec.load(path)
+    assert len(loaded.recommend("user1")) == 10  # vectors serve without their class
     with pytest.raises(InputError, match="import stranger first"):
-        graphrec.load(path)
+        _ = loaded.model
 
 
 def test_ones_own_class_loads_once_it_is_defined(parts, path):
@@ -103,7 +109,7 @@ def test_a_failed_save_leaves_the_old_file_whole(recommender, path, monkeypatch)
         raise OSError("No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(model_file, "save_file", fill_the_disk)
+    monkeypatch.setattr(tensor_file, "save_file", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         recommender.save(path)
     assert path.read_bytes() == before
@@ -113,3 +119,56 @@ def test_a_failed_save_leaves_the_old_file_whole(recommender, path, monkeypatch)
 def test_a_loaded_model_can_replace_its_own_file(recommender, path):
     graphrec.load(path).save(path)
     pd.testing.assert_frame_equal(graphrec.load(path).recommend(), recommender.recommend())
+
+
+def test_a_file_is_mapped_and_not_copied(path):
+    array = graphrec.load(path).scorer.state["item"]
+    while isinstance(array, np.ndarray):
+        array = array.base
+    assert isinstance(array, mmap.mmap)
+
+
+@pytest.mark.parametrize("new", [["zoe", "a\nb"], [7]])
+def test_ids_can_be_appended_and_no_index_moves(recommender, path, new):
+    catalogue = recommender.catalogue
+    users, items = (
+        each.extended(np.array(new, object)) for each in (catalogue.users, catalogue.items)
+    )
+    assert users.packed().tobytes().startswith(catalogue.users.packed().tobytes())
+    replace(recommender, catalogue=replace(catalogue, users=users, items=items)).save(path)
+    loaded = graphrec.load(path)
+    assert loaded.catalogue.users.find(np.array(new, object)).min() == len(catalogue.users)
+    pd.testing.assert_frame_equal(loaded.recommend(), recommender.recommend())
+    assert loaded.recommend(new).fallback.all()
+
+
+def test_serving_imports_torch_only_to_run_a_network(parts, tmp_path):
+    few_users = graph_of([(f"user{n % 7}", f"item{n % 31}") for n in range(90)])
+    models = ["IALS", "EASE", "LightGCN", "ARMF", "DriftLSTM", "CFKG", "MAGN", "NCF"]
+    for name in models:
+        graphrec.fit(name, parts[0], epochs=1).save(tmp_path / name)
+    graphrec.fit("EASE", few_users).save(tmp_path / "by users")
+    graphrec.fit(Blend(members=(IALS(), EASE()), weights=(1, 1)), parts[0]).save(tmp_path / "blend")
+    code = """
+import sys, graphrec
+from graphrec.cli import main
+def heavy():
+    return {"torch", "torch_geometric"} & set(sys.modules)
+main(["recommend", "IALS", "--user", "user1", "--out", "list.csv"])
+assert "numba" not in sys.modules
+for name in sys.argv[1:]:
+    model = graphrec.load(name)
+    model.recommend(), model.predict([("user1", "item1")]), model.similar_items("item1")
+    model.recommend("user1", deny=["item2"]), model.save("copy")
+    if name != "MAGN":
+        model.recommend_for(["item1"], friends=["user2"]), model.explain("user1", "item1")
+    assert not heavy(), name
+network = graphrec.load("NCF")
+assert not heavy() and len(network.recommend("user1")) == 10 and heavy()
+"""
+    released = Path(__file__).with_name("format-1") / "LightGCN.graphrec"
+    subprocess.run(
+        [sys.executable, "-c", code, released, "by users", "blend", *models[:-1]],
+        cwd=tmp_path,
+        check=True,
+    )

@@ -17,7 +17,7 @@ MODELS = {
     "knowledge": KGCMC(epochs=4),
     "batch norm": NFM(epochs=8),
     "bins": DriftLSTM(epochs=5),
-    "sequences": GRU4Rec(epochs=5),
+    "sequences": GRU4Rec(epochs=8),  # it leaps in its fifth
     "sampled": ARMF(epochs=10),
 }
 

@@ -106,7 +106,9 @@ def test_a_blend_is_the_sum_of_members_who_know_different_nodes(others, tables, 
         graphrec.fit(each, train, valid=valid, epochs=2).predict(pairs).score for each in members
     ]
     found = recommender.predict(pairs)
-    np.testing.assert_allclose(found.score, recommender.scorer.scales @ np.array(alone), atol=1e-4)
+    np.testing.assert_allclose(
+        found.score, np.dot([x.scale for x in recommender.scorer.members], alone), atol=1e-4
+    )
     lists = recommender.recommend(["user1", "user5", "new"], k=200, exclude_seen=False)
     both = lists.merge(found, on=["user", "item"])
     assert len(both) == len(found)

@@ -10,18 +10,18 @@ from tests.helpers import by_hand, graph_of, rows_of
 
 
 def test_the_best_epoch_is_kept(parts):
-    recommender = graphrec.fit(LightGCN(wait=2), parts[0], valid=parts[1])
+    recommender = graphrec.fit(LightGCN(patience=2), parts[0], valid=parts[1])
     figures = recommender.history["ndcg@10"]
     assert figures.idxmax() == len(figures) - 3
     again = graphrec.fit(LightGCN(), parts[0], epochs=figures.idxmax() + 1)
-    assert torch.equal(again.model.table, recommender.model.table)
+    assert torch.equal(again.model.inputs.table, recommender.model.inputs.table)
 
 
 def test_without_validation_data_every_row_is_learnt(parts):
     recommender = graphrec.fit(LightGCN(), parts[0])
     assert recommender.model.epochs < LightGCN().epochs
     again = graphrec.fit(LightGCN(), parts[0], epochs=recommender.model.epochs)
-    assert torch.equal(again.model.table, recommender.model.table)
+    assert torch.equal(again.model.inputs.table, recommender.model.inputs.table)
 
 
 def test_an_open_setting_is_chosen_on_validation_data(parts):
@@ -94,7 +94,7 @@ def test_large_batches_repeat_on_several_threads(threads):
     threads(2)
     graph = generate(2000, 1000, 100_000).graph()
     one, other = (
-        graphrec.fit(LightGCN(max_steps=1), graph, epochs=3).model.table for _ in range(2)
+        graphrec.fit(LightGCN(max_steps=1), graph, epochs=3).model.inputs.table for _ in range(2)
     )
     assert torch.equal(one, other)
     assert not torch.are_deterministic_algorithms_enabled()

@@ -15,7 +15,7 @@ from tests.helpers import same_weights
 @pytest.mark.parametrize(
     ("model", "moments"),
     [
-        (LightGCN(wait=2, averaging=0.9), (2, 4, 5)),
+        (LightGCN(patience=2, averaging=0.9), (2, 4, 5)),
         (LightGCN(factors=700, epochs=3, sample_from=1), (2, 4)),
         (ARMF(epochs=22), (1, 9, 21, 22)),
         (EASE(), (1, 3)),

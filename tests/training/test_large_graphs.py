@@ -3,8 +3,10 @@ import torch
 
 import graphrec
 from graphrec.data import RATES
-from graphrec.models import GCMC, KGCMC, MAGN, MAMF, Batch, LightGCN
-from graphrec.training.updates import Updates
+from graphrec.data.events import merge_repeats
+from graphrec.models import GCMC, KGCMC, MAGN, MAMF, LightGCN
+from graphrec.training import Batches
+from graphrec.training.optimizer import Optimizer
 from tests.helpers import graph_of
 
 
@@ -14,18 +16,17 @@ def test_sampled_neighbourhoods_train_as_well_as_the_whole_graph(cls, parts):
         graphrec.fit(cls(sample_from=size), parts[0], valid=parts[1], epochs=12)
         for size in (1, 10**9)
     )
-    assert sampled.model.sparse and not whole.model.sparse
+    assert [Batches(each.model, parts[0]).is_sampled for each in (sampled, whole)] == [True, False]
     assert sampled.history["ndcg@10"].max() > 0.9 * whole.history["ndcg@10"].max()
 
 
-@pytest.mark.parametrize("cls", [LightGCN, GCMC])
+@pytest.mark.parametrize("cls", [LightGCN, MAGN, GCMC, KGCMC])
 def test_with_every_neighbour_the_sample_is_exact(cls, parts):
-    model = graphrec.fit(cls(edge_dropout=0, fanouts=(999,)), parts[0], epochs=1).model
-    user, item = model.positives[:, :5]
-    batch, found = Batch(torch.arange(5), user, item, None), []
-    for model.sparse in True, False:
-        found.append(model.embed(user.unique(), item.unique(), batch))
-    torch.testing.assert_close(*found)
+    model, graph, states = cls(edge_dropout=0, fanouts=(999,)), merge_repeats(parts[0]), []
+    model.setup(graph)
+    for model.sample_from in 1, 10**9:
+        states.append(model.eval()(Batches(model, graph).step(torch.arange(5))[0]))
+    torch.testing.assert_close(*states)
 
 
 def test_a_sparse_step_is_adam_on_the_rows_read_and_leaves_the_rest():
@@ -33,12 +34,12 @@ def test_a_sparse_step_is_adam_on_the_rows_read_and_leaves_the_rest():
     rows, moved = torch.tensor([3, 7, 3]), []
     for sparse in True, False:
         model = graphrec.fit(LightGCN(), graph, epochs=1).model
-        model.sparse, before = sparse, model.table.detach().clone()
-        updates = Updates(model)
+        before = model.inputs.table.detach().clone()
+        updates = Optimizer(model, by_rows=sparse)
         for index in rows, rows, rows[:1]:
-            graphrec.nn.functional.table_rows(model.table, index).square().sum().backward()
+            graphrec.nn.functional.table_rows(model.inputs.table, index).square().sum().backward()
             updates.step()
-        moved.append(model.table.detach() - before)
+        moved.append(model.inputs.table.detach() - before)
     torch.testing.assert_close(moved[0][3], moved[1][3])
     assert moved[0].any(1).nonzero().flatten().tolist() == [3, 7]
     assert not torch.allclose(moved[0][7], moved[1][7])  # dense Adam coasts on
@@ -47,5 +48,6 @@ def test_a_sparse_step_is_adam_on_the_rows_read_and_leaves_the_rest():
 def test_a_large_graph_takes_many_small_steps():
     graph = graph_of([(0, 0)])
     graph[RATES].edge_index, model = torch.zeros(2, 1 << 20).long(), LightGCN()
-    counts = [len(model.batches(graph, torch.Generator())) for model.sparse in (False, True)]
+    model.setup(graph)
+    counts = [len(Batches(model, graph).parts(None)) for model.sample_from in (10**9, 1)]
     assert counts == [12, 64]

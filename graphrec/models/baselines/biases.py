@@ -1,14 +1,24 @@
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+from torch_geometric.data import HeteroData
 
-from graphrec.models.factorization.biased_mf import BiasedMF
+from graphrec.models.factorization.base import Factorization
+from graphrec.models.factorization.biased_mf import BiasedMF, norms_by_rating
 
 
-class Biases(BiasedMF):
-    r"""Biases alone: :math:`\mu + b_u + b_i`."""
+class Biases(Factorization):
+    r"""Biases alone, the baseline predictor of Koren (2008).
+
+    .. math:: \hat r_{ui} = \mu + b_u + b_i
+    """
+
+    published = BiasedMF.published
 
     factors: Literal[0] = 0
     biases: Literal[True] = True
-    epochs: PositiveInt = 60
-    pattern_rank: NonNegativeInt = 0
+    epochs = 60
+    pattern_rank = 0
+
+    def norms(self, graph: HeteroData) -> Tensor:
+        return norms_by_rating(self, graph)

@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from pydantic import PositiveFloat
@@ -7,16 +7,14 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Sizes
-from graphrec.errors import Diverged, TooLarge
-from graphrec.models.base import Model, State
-from graphrec.models.profiles import Profiles
-from graphrec.ops import Adjacency, Rows
-from graphrec.ops.rows import pointers
-from graphrec.ops.sorting import numbered
-
-_LARGEST_SIDE = 40_000
-_LIKES = ("user_ptr", "items"), ("given_ptr", "given")  # of the trained users, and of profiles
+from graphrec.data import Sizes
+from graphrec.errors import Diverged
+from graphrec.models.base import Model
+from graphrec.models.export import as_arrays, exported, trained_model
+from graphrec.models.objectives import State
+from graphrec.nn import views
+from graphrec.serving import Scorer
+from graphrec.serving.scorers import PathScorer
 
 
 class EASE(Model):
@@ -28,9 +26,11 @@ class EASE(Model):
 
     Args:
         regularization: Lambda. By default it is chosen on validation data.
+
+    Shapes: a graph in; the likes by user, the inverse and its diagonal out.
     """
 
-    published: ClassVar = {"regularization": 500.0}
+    published = {"regularization": 500.0}
 
     regularization: PositiveFloat | None = None
 
@@ -39,32 +39,22 @@ class EASE(Model):
             return {}
         return {"regularization": [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000]}
 
-    def bytes_needed(self, sizes: Sizes, events: int) -> float:
-        if (side := min(sizes.users, sizes.items)) > _LARGEST_SIDE:
-            raise TooLarge(
-                f"EASE would invert a matrix of side {side:,} ({side**3 / 1e12:,.0f} TFLOP, "
-                f"{12 * side**2 / 1e9:,.0f} GB) and stops at {_LARGEST_SIDE:,}; use another model"
-            )
-        return 12 * side**2 + super().bytes_needed(sizes, events)
-
     def build(self, sizes: Sizes) -> None:
         self.by_items, side = sizes.items <= sizes.users, min(sizes.users, sizes.items)
         self.inverse = nn.Buffer(torch.empty(side, side))
         self.diagonal = nn.Buffer(torch.ones(sizes.items))
 
-    def prepare(self, graph: HeteroData) -> None:
-        self.likes = Adjacency(graph[RATES].edge_index, (self.sizes.users, self.sizes.items))
-
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
-        rows = self.likes.rows if self.by_items else self.likes.flipped.rows
-        parts = (torch.ones(len(self.likes)), rows.columns.cpu(), rows.ptr.cpu())
+        to_items, to_users = views.likes(graph)
+        rows = to_items.rows if self.by_items else to_users.rows
+        parts = (torch.ones(len(to_items)), rows.columns.cpu(), rows.ptr.cpu())
         matrix = sparse.csr_array(tuple(part.numpy() for part in parts))
         transposed, gram = matrix.T.tocsr(), self.inverse
         for start in range(0, len(gram), 1024):
             block = matrix[start : start + 1024] @ transposed
             gram[start : start + 1024] = torch.from_numpy(block.toarray())
-        assert self.regularization is not None
-        gram.diagonal().add_(self.regularization)
+        regularization = self.regularization or self.published["regularization"]
+        gram.diagonal().add_(regularization)
         lower, failed = torch.linalg.cholesky_ex(gram)
         if failed:
             raise Diverged(f"{self!r} has a singular matrix; raise regularization")
@@ -72,47 +62,36 @@ class EASE(Model):
         if self.by_items:
             self.diagonal.copy_(self.inverse.diagonal())
             return
-        explained, fans = torch.zeros_like(self.diagonal), self.likes.flipped.rows
-        for users in torch.arange(self.sizes.users, device=self.device).split(256):
+        explained, fans = torch.zeros_like(self.diagonal), to_users.rows
+        for users in torch.arange(self.sizes.users, device=gram.device).split(256):
             liked = fans.select(users)
-            products = self.likes.rows.times(self.inverse[users].T)
+            products = to_items.rows.times(self.inverse[users].T)
             explained += liked.columns.bincount(
                 products[liked.columns, liked.owners()], len(explained)
             )
-        self.diagonal.copy_((1 - explained).clamp(min=1e-6) / self.regularization)
+        self.diagonal.copy_((1 - explained).clamp(min=1e-6) / regularization)
 
-    def encode(self, graph: HeteroData) -> State:
-        by_user, by_item = self.likes.flipped.rows, self.likes.rows
-        state = {"user_ptr": by_user.ptr, "items": by_user.columns}
-        return (
-            state if self.by_items else state | {"item_ptr": by_item.ptr, "users": by_item.columns}
+    def forward(self, graph: HeteroData) -> State:
+        to_items, to_users = views.likes(graph)
+        state: State = {"inverse": self.inverse, "diagonal": self.diagonal}
+        state["likes_ptr"], state["likes"] = to_users.rows
+        if not self.by_items:
+            state["fans_ptr"], state["fans"] = to_items.rows
+        return state
+
+    def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        """By the scorer that serves it, so without gradients."""
+        scorer = PathScorer(model=trained_model(self), state=as_arrays(state), fallback=None)  # type: ignore[arg-type]
+        return torch.from_numpy(scorer.known_tile(users.cpu().numpy(), items.cpu().numpy())).to(
+            users.device
         )
 
-    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
-        liked, weight = profiles.borrowing(Rows(state["user_ptr"], state["items"]))
-        return state | {"given_ptr": liked.ptr, "given": liked.columns, "weight": weight}
-
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        is_given = "given" in state
-        likes = Rows(*(state[name] for name in _LIKES[is_given]))
-        ptr, entries = likes.locate(users)
-        liked = Rows(ptr, likes.columns[entries])
-        weight = state["weight"][entries] if is_given else self.diagonal.new_ones(len(entries))
-        own = self.diagonal.new_zeros(len(users), self.sizes.items)
-        own.index_put_((liked.owners(), liked.columns), weight, accumulate=True)
-        if self.by_items:
-            products = liked.times(self.inverse, weight)
-        elif not is_given:
-            products = Rows(state["item_ptr"], state["users"]).times(self.inverse[users].T).T
-        else:  # by Woodbury's identity, P = (I - X' K X) / lambda
-            fans = Rows(state["item_ptr"], state["users"]).select(liked.columns)
-            entry, count = fans.owners(), self.sizes.users
-            pairs, place = numbered(liked.owners()[entry] * count + fans.columns)
-            shared = Rows(pointers(pairs // count, len(users)), pairs % count)
-            mixed = shared.times(self.inverse, place.bincount(weight[entry]))
-            products = own - Rows(state["item_ptr"], state["users"]).times(mixed.T).T
-            products /= self.regularization or 1
-        return own.addcdiv_(products, self.diagonal, value=-1)[:, items]
+        (some_users, row), (some_items, column) = (
+            x.unique(return_inverse=True) for x in (users, items)
+        )
+        return self.score_all(state, some_users, some_items)[row, column]
 
-    def tile_shape(self) -> tuple[int, int]:
-        return max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
+    def export(self, graph: HeteroData) -> Scorer:
+        tile = max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
+        return exported(PathScorer, self, graph, embedding=None, tile_shape=tile)

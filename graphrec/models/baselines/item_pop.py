@@ -1,20 +1,27 @@
-import torch
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES
-from graphrec.models.base import DotProductModel, State
-from graphrec.models.fallback import Fallback
+from graphrec.models.base import Model
+from graphrec.models.export import as_factors
+from graphrec.models.objectives import State
+from graphrec.nn import views
+from graphrec.serving import Scorer
 
 
-class ItemPop(DotProductModel):
-    """Every user gets the items that most users like. The score is their number."""
+class ItemPop(Model):
+    r"""Every user gets the items that most users like.
 
-    def encode(self, graph: HeteroData) -> State:
-        fans = graph[RATES].edge_index[1].bincount(minlength=self.sizes.items).float()
-        return {"user": fans.new_ones(self.sizes.users, 1), "item": fans[:, None]}
+    .. math:: s_{ui} = |\{v : v \text{ likes } i\}|
 
-    def fallback(self, graph: HeteroData, state: State) -> Fallback:
-        return Fallback(torch.zeros(self.sizes.users), state["item"].flatten(), torch.zeros(()))
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each with one column.
+    """
 
-    def vectors(self, state: State, kind: str) -> None:
-        return None
+    def forward(self, graph: HeteroData) -> State:
+        fans = views.item_degree(graph)
+        return {
+            "user": fans.new_ones(self.sizes.users, 1),
+            "item": fans[:, None],
+            "cold_start": fans,
+        }
+
+    def export(self, graph: HeteroData) -> Scorer:
+        return as_factors(self, graph, embedding=None)

@@ -2,6 +2,11 @@ from graphrec.models.factorization.base import Factorization
 
 
 class BasicMF(Factorization):
-    """Matrix factorisation without biases. By default it factorises around the mean rating."""
+    r"""Matrix factorisation without biases (Salakhutdinov and Mnih, 2008).
 
-    biases: bool = False
+    .. math:: \hat r_{ui} = p_u^\top q_i
+
+    By default it factorises around the mean rating.
+    """
+
+    biases = False

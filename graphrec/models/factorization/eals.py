@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
@@ -21,7 +19,7 @@ class EALS(IALS):
         popularity_power: :math:`a_i` is proportional to the item's likes to this power.
     """
 
-    published: ClassVar = {
+    published = {
         "unobserved_weight": 0.02,
         "regularization": 0.01,
         "popularity_power": 0.4,

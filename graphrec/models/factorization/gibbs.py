@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from graphrec.models.factorization.cold_start import affinity, coldness
 from graphrec.models.factorization.draws import gamma, normal
 from graphrec.models.factorization.prior import Prior
-from graphrec.models.factorization.pull import Pull, Ties
 from graphrec.models.factorization.sketch import ProductSketch
-from graphrec.models.factorization.strangers import affinity, strangeness
+from graphrec.models.factorization.social_prior import Neighbours, SocialPrior
 from graphrec.ops import Adjacency, solve_rows
 from graphrec.ops.least_squares import Solution
 
 # Each user and item has its own noise precision, with a Gamma prior of mean 1 and these shapes.
-_USER_STEADINESS, _ITEM_STEADINESS = 10.0, 30.0
+_USER_NOISE_SHAPE, _ITEM_NOISE_SHAPE = 10.0, 30.0
 _FIRST_BIAS, _FIRST_FACTOR = 0.35, 0.16  # standard deviations
 _BURN_IN = 0.1  # the share of the sweeps that is discarded
-_PULL_EVERY = 5
+_SOCIAL_EVERY = 5
 # Factors hardly rotate within this many sweeps, so they are averaged before they are multiplied.
 _WINDOW = 5
 
@@ -25,9 +25,11 @@ _WINDOW = 5
 class _Side:
     """The users or the items. A vector is a bias, if there are biases, and then the factors."""
 
-    def __init__(self, ratings: Adjacency, values: Tensor, prior: Prior, steadiness: float) -> None:
+    def __init__(
+        self, ratings: Adjacency, values: Tensor, prior: Prior, noise_shape: float
+    ) -> None:
         self.ratings, self.values = ratings, values[ratings.order]
-        self.prior, self.steadiness = prior, steadiness
+        self.prior, self.noise_shape = prior, noise_shape
         self.vectors = normal(prior.rng, ratings.size[1], len(prior.variance))
         self.vectors[:, : prior.biases] *= _FIRST_BIAS
         self.vectors[:, prior.biases :] *= _FIRST_FACTOR
@@ -48,7 +50,7 @@ class Chain:
         edge_index: Tensor,
         rating: Tensor,
         size: tuple[int, int],
-        ties: Sequence[Ties],
+        neighbours: Sequence[Neighbours],
         rng: torch.Generator,
         *,
         factors: int,
@@ -68,24 +70,24 @@ class Chain:
                 ratings,
                 values,
                 Prior(ratings, self.biases, factors, full_covariance, pattern_rank, rng),
-                steadiness,
+                noise_shape,
             )
-            for ratings, steadiness in (
-                (to_items.flipped, _USER_STEADINESS),
-                (to_items, _ITEM_STEADINESS),
+            for ratings, noise_shape in (
+                (to_items.flipped, _USER_NOISE_SHAPE),
+                (to_items, _ITEM_NOISE_SHAPE),
             )
         )
         user_degree, item_degree = to_items.flipped.degree, to_items.degree
-        ties = [each for each in ties if each.edge_index.numel()]
-        self.pull = Pull(ties, user_degree, self.biases) if ties else None
+        neighbours = [each for each in neighbours if each.edge_index.numel()]
+        self.social = SocialPrior(neighbours, user_degree, self.biases) if neighbours else None
         self.noise_precision = values.new_tensor(1.5)
         self.sketch = ProductSketch(rank, user_degree + 1, item_degree + 1)
         self.bias_sums = [torch.zeros_like(user_degree), torch.zeros_like(item_degree)]
 
     def sweep(self) -> None:
         """Draw everything once."""
-        if self.pull is not None and self.done % _PULL_EVERY == 1:
-            self._lean_on_neighbours(self.pull)
+        if self.social is not None and self.done % _SOCIAL_EVERY == 1:
+            self._lean_on_neighbours(self.social)
         means = [self._draw(self.users, self.items), self._draw(self.items, self.users)]
         self.done += 1
         kept = self.sweeps - int(_BURN_IN * self.sweeps)
@@ -97,7 +99,14 @@ class Chain:
             if (self.sweeps - self.done) % window == 0:
                 self._close_window()
 
-    def carried(self) -> list[tuple[object, str]]:
+    def state_dict(self) -> list[object]:
+        return [getattr(*each) for each in self._changing()]
+
+    def load_state_dict(self, saved: list[object]) -> None:
+        for (holder, name), value in zip(self._changing(), saved, strict=True):
+            setattr(holder, name, value)
+
+    def _changing(self) -> list[tuple[object, str]]:
         """All that sweeps change, as holders and attribute names."""
         changing: list[tuple[object, str]] = [
             (self, "done noise_precision bias_sums"),
@@ -126,7 +135,7 @@ class Chain:
         item_columns = [torch.ones_like(item_bias), item_bias]
         if user.shape[1]:
             unknown_item += user @ item[-1] + affinity(self.users.ratings, item, user)
-            user_columns += [strangeness(user, self.users.ratings.degree), user]
+            user_columns += [coldness(user, self.users.ratings.degree), user]
             item_columns += [affinity(self.items.ratings, user, item), item]
         return torch.column_stack(user_columns), torch.column_stack(item_columns), unknown_item
 
@@ -137,8 +146,8 @@ class Chain:
         side.vectors = solution.draw
         side.reliability = gamma(
             self.rng,
-            side.steadiness + side.ratings.degree / 2,
-            side.steadiness + self.noise_precision * solution.error / 2,
+            side.noise_shape + side.ratings.degree / 2,
+            side.noise_shape + self.noise_precision * solution.error / 2,
         )
         error = side.reliability @ solution.error
         self.noise_precision = gamma(self.rng, 10 + len(side.values) / 2, 5 + error / 2)
@@ -161,13 +170,13 @@ class Chain:
             noise=noise,
         )
 
-    def _lean_on_neighbours(self, pull: Pull) -> None:
+    def _lean_on_neighbours(self, social: SocialPrior) -> None:
         prior = self.users.prior
         plain = prior.plain_mean()
         deviation = (self.users.vectors - plain) * prior.rated
         precision = (deviation.T @ deviation / prior.count + 0.1 * prior.variance.diag()).inverse()
         evidence = self._solve(self.users, self.items, precision, plain, None).mean - plain
-        self.users.shift = pull(evidence, deviation, precision)
+        self.users.shift = social(evidence, deviation, precision)
 
     def _close_window(self) -> None:
         sides = (self.users, self.items)

@@ -1,5 +1,6 @@
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -7,10 +8,12 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.models.base import DotProductModel, State
-from graphrec.models.profiles import FRIENDS_WORTH, Profiles
-from graphrec.models.stand_in import with_friends
+from graphrec.models.base import Model
+from graphrec.models.export import as_factors
+from graphrec.models.objectives import State
 from graphrec.ops import Adjacency, refine_rows
+from graphrec.serving import Scorer
+from graphrec.serving.fold_in.least_squares import implicit_terms
 
 
 class Penalties(NamedTuple):
@@ -26,7 +29,7 @@ class Penalties(NamedTuple):
         return self.per_like * likes + self.per_pair * pairs + self.constant
 
 
-class IALS(DotProductModel):
+class IALS(Model):
     r"""Alternating least squares for implicit feedback, in the form of Rendle et al. (2022).
 
     .. math::
@@ -37,19 +40,22 @@ class IALS(DotProductModel):
     three conjugate-gradient steps for every user and item.
 
     Args:
+        factors: The length of a user's or an item's vector.
         unobserved_weight: Alpha 0. By default 1.2 times the root of the share of pairs liked.
         regularization: Lambda. By default such that the part of a node's penalty that does not
             depend on its degree is 0.8 times the root of the mean degree.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, factors]``.
     """
 
-    published: ClassVar = {"unobserved_weight": 0.3, "regularization": 0.007}
+    published = {"unobserved_weight": 0.3, "regularization": 0.007}
 
     factors: PositiveInt = 64
-    epochs: PositiveInt = 12
+    epochs = 12
     unobserved_weight: PositiveFloat | None = None
     regularization: PositiveFloat | None = None
 
-    def search_space(self) -> Mapping[str, Sequence[Any]]:
+    def search_space(self) -> dict[str, Sequence[Any]]:
         return self.around("factors") | {
             "unobserved_weight": [None, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0],
             "regularization": [None, 0.001, 0.003, 0.01, 0.03, 0.1],
@@ -92,7 +98,7 @@ class IALS(DotProductModel):
                     likes,
                     own,
                     other,
-                    pull=likes.row_weight,
+                    rhs=likes.row_weight,
                     curvature=likes.row_weight - discount[items],
                     gram=(other.T * missed if likes is by_user else other.T) @ other,
                     gram_scale=torch.ones_like(likes.degree) if likes is by_user else missed,
@@ -100,33 +106,13 @@ class IALS(DotProductModel):
                 )
             )
 
-    def encode(self, graph: HeteroData) -> State:
+    def forward(self, graph: HeteroData) -> State:
         return {"user": self.user, "item": self.item}
 
-    def stand_in(self, graph: HeteroData, state: State, profiles: Profiles) -> State:
-        return self.fold_in_terms(state["item"], self.likes.rows.lengths)
-
-    def fold_in_terms(self, item: Tensor, fans: Tensor) -> State:
-        """The parts of a user's equations that do not depend on what the user likes."""
-        penalties = self.penalties_for(fans)
-        gram = item.T * penalties.missed @ item
-        gram.diagonal().add_(penalties.ridge(0.0, len(item)))
-        return {
-            "gram": gram,
-            "curvature": 1 - penalties.discount,
-            "ridge": item.new_tensor(penalties.per_like),
-            "mean": self.user.mean(0).to(item),
-            "worth": item.new_tensor(FRIENDS_WORTH),
-        }
-
-    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
-        """The exact fold-in: each profile's least-squares solution, given the items' vectors."""
-        solutions = []
-        for liked in profiles.items.columns.split(profiles.items.lengths.tolist()):
-            item = state["item"][liked]
-            system = torch.addmm(stand_in["gram"], item.T * stand_in["curvature"][liked], item)
-            system.diagonal().add_(stand_in["ridge"] * len(liked))
-            solutions.append(torch.linalg.solve(system, item.sum(0)))
-        return state | {
-            "user": with_friends(torch.stack(solutions), stand_in, profiles, [state["user"]])
-        }
+    def export(self, graph: HeteroData) -> Scorer:
+        scorer, penalties = as_factors(self, graph, fold_in=("least_squares",)), self.penalties
+        missed, discount = (each.cpu().numpy() for each in penalties[:2])
+        ridge = penalties.ridge(0, self.sizes.items)
+        return replace(
+            scorer, terms=implicit_terms(scorer.state, missed, discount, ridge, penalties.per_like)
+        )

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from graphrec.models.factorization.cold_start import quiet_degree
 from graphrec.models.factorization.draws import gamma, normal, wishart
-from graphrec.models.factorization.strangers import quiet_degree
 from graphrec.ops import Adjacency, neighbour_sum
 
 # In units of the ratings' standard deviation.

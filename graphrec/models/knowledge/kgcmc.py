@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -7,25 +7,29 @@ from torch.nn.functional import normalize, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RELATES, Sizes
-from graphrec.models.base import Share, State
-from graphrec.models.gradient import Batch
-from graphrec.models.knowledge.base import KnowledgeModel
-from graphrec.models.knowledge.context import ItemContext
-from graphrec.models.knowledge.gcmc import GCMC, PUBLISHED, dots
-from graphrec.nn.functional import dropout, table_rows
+from graphrec.models.base import Model
+from graphrec.models.export import as_factors, as_network
+from graphrec.models.knowledge.gcmc import PUBLISHED, encoder_and_decoder
+from graphrec.models.objectives import Batch, State, prior_loss
+from graphrec.models.settings import MatrixCompletion, Share
+from graphrec.nn import ItemContext, NodeEmbeddings, views
+from graphrec.nn.decoders import by_basis, dots
+from graphrec.nn.functional import dropout
 from graphrec.samplers import BiasedWalk
+from graphrec.serving import Scorer
 
 
-class KGCMC(GCMC, KnowledgeModel):
+class KGCMC(Model, settings=MatrixCompletion):
     r"""Graph-attention matrix completion with an item's context in a knowledge graph.
 
-    :class:`GCMC`'s encoder attends over its edges. An item also gets a local context, in which
-    the user attends over its neighbours in the knowledge graph, and a non-local one, a GRU over
-    the entities that biased walks visit most. A gate mixes the two:
+    A :class:`GCMCEncoder` with attention gives each user and item a vector from the ratings. An
+    :class:`ItemContext` adds two things to an item. In the local context, the user attends over the
+    item's triples. The non-local one is a GRU over the entities that biased walks visit most. A
+    gate mixes the two, and a :class:`BilinearDecoder` or a :class:`CosineDecoder` scores:
 
-    .. math:: c_i(u) = \sigma(\omega) * c^{local}_i(u) + (1 - \sigma(\omega)) * c^{far}_i
+    .. math:: v_i(u) = v_i + \sigma(\omega) * c^{local}_i(u) + (1 - \sigma(\omega)) * c^{far}_i
 
-    With ``linear``, the score is linear in the attended neighbours, so that ranking is a few matrix
+    With ``linear``, the score is linear in the attended triples, so that ranking is a few matrix
     products. An item then also starts from the mean of all its neighbours, which is how one with
     no interaction yet gets a place.
 
@@ -39,22 +43,23 @@ class KGCMC(GCMC, KnowledgeModel):
         surroundings_weight, context_weight: With ``linear``, the lengths of that mean and of the
             two contexts. They are fixed, because learnt ones grow until the likes are memorised.
         cold_share: With ``linear``, the share of items that a training step presents as new.
+
+    Shapes: a graph in. Out come the decoder's ``"user"`` and ``"item"``, ``"user_query"`` as
+    ``[seeds, factors]``, and ``"item_keys"`` and ``"item_values"`` as
+    ``[seeds, neighbours, factors]``.
     """
 
-    uses: ClassVar = (RELATES, IS)
-    published: ClassVar = PUBLISHED | {
+    tasks = ("ranking", "rating")
+    uses = (RELATES, IS)
+    published = PUBLISHED | {
         "hidden": 64,
         "node_dropout": 0.5,
         "dropout": 0.3,
         "negatives": 5,
         "batch_size": 512,
-        "wait": 25,  # it is slow to start
+        "patience": 25,  # it is slow to start
         "regularization": 1e-4,
     }
-    attends: ClassVar = True
-    pair_cost: ClassVar = 15
-    per_user: ClassVar = ("user", "query")
-    per_item: ClassVar = ("item", "keys", "values")
 
     neighbours: PositiveInt = 4
     walks: PositiveInt = 15
@@ -68,87 +73,93 @@ class KGCMC(GCMC, KnowledgeModel):
     cold_share: Share = 0.1
 
     def build(self, sizes: Sizes) -> None:
-        super().build(sizes)
-        if not self.linear:
-            self.item_dense = nn.Linear(self.user_dense.in_features, self.factors, bias=False)
-        if not sizes.entities:
-            return
-        self.entities = nn.Parameter(
-            pad(self.initial_scale * torch.randn(sizes.entities, self.factors), (0, 0, 0, 1))
-        )
-        walk = BiasedWalk(self.walks, self.walk_steps + 1, self.gamma)
-        self.context = ItemContext(sizes, self.factors, self.neighbours, walk)
-        if not self.linear:
-            self.context_dense = nn.Linear(self.factors, self.factors, bias=False)
+        self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
+        self.encoder, self.decoder = encoder_and_decoder(self, attention=True)
+        if sizes.entities:
+            vectors = self.initial_scale * torch.randn(sizes.entities, self.factors)
+            self.entities = nn.Parameter(pad(vectors, (0, 0, 0, 1)))
+            walk = BiasedWalk(self.walks, self.walk_steps + 1, self.gamma)
+            self.context = ItemContext(sizes, self.factors, self.neighbours, walk)
+            if not self.linear:
+                self.context_dense = nn.Linear(self.factors, self.factors, bias=False)
 
     def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
+        if self.task == "rating":
+            self.decoder.prepare(graph)
         if self.sizes.entities:
             self.context.prepare(graph)
 
-    def inputs(self, users: Tensor | None, items: Tensor | None) -> Tensor:
-        own = super().inputs(users, items)
+    def forward(self, graph: HeteroData) -> State:
+        x = self.inputs(graph)
         if not self.sizes.entities:
-            return own
-        surroundings, is_liked = self._surroundings(items), self.rated.degree[:, None] > 0
-        user, item = own.split([len(own) - len(surroundings), len(surroundings)])
-        return torch.cat(
-            [user, item * (is_liked if items is None else is_liked[items]) + surroundings]
-        )
+            return self.decoder(graph, *self.encoder(x, graph))
+        users, items = views.seed_ids(graph, "user"), views.seed_ids(graph, "item")
 
-    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        user, item = super().embed(users, items, batch)
-        if not self.sizes.entities:
-            return user, item
-        if self.linear and batch is not None:
-            cold = (torch.rand(len(items), device=self.device) < self.cold_share).nonzero()[:, 0]
-            item = item.index_copy(0, cold, self._surroundings(items[cold]))
-        if not self.non_local:
-            return user, item
-        far = self._settled(self.context.non_local(self.entities, items))
-        far = (1 - self.context.gate.sigmoid()) * far
-        return user, item + (self.context_weight * far if self.linear else self.context_dense(far))
+        if self.linear:  # an item starts from its neighbours alone until it is liked
+            user, item = x.split([graph["user"].num_nodes, graph["item"].num_nodes])
+            item = item * (views.item_degree(graph) > 0)[:, None]
+            x = torch.cat([user, item + self._neighbour_mean(views.node_ids(graph, "item"))])
+        user, item = self.encoder(x, graph)
+        if self.linear and self.training:
+            cold = (torch.rand(len(items), device=items.device) < self.cold_share).nonzero()[:, 0]
+            item = item.index_copy(0, cold, self._neighbour_mean(items[cold]))
 
-    def states(self, users: Tensor, items: Tensor, batch: Batch | None) -> State:
-        state = super().states(users, items, batch)
-        if not (self.sizes.entities and self.local):
-            return state
-        keys, values = self.context.local(self.entities, items)
-        if self.linear:
-            values = self.context_weight * self.context.gate.sigmoid() * self._settled(values)
-        query = self.context.query(table_rows(self.table, users)).relu()
-        return state | {"query": query, "keys": keys, "values": values}
+        gate = self.context.gate.sigmoid()
+        if self.non_local:
+            far = (1 - gate) * self._unit(self.context.non_local(self.entities, items))
+            item = item + (self.context_weight * far if self.linear else self.context_dense(far))
+        state = self.decoder(graph, user, item) | {"entity": self.entities}
+        if self.local:  # it depends on the user, so `products` finishes it
+            keys, values = self.context.local(self.entities, items)
+            values = self.context_weight * gate * self._unit(values) if self.linear else values
+            query = self.context.query(self.inputs.rows(users, items[:0])).relu()
+            state |= {"user_query": query, "item_keys": keys, "item_values": values}
+        return state
 
     def products(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        products = super().products(state, users, items)
-        if "query" not in state:
+        """``[bases, ...]``: each user's vectors times the item's, with its local context."""
+        products = dots(by_basis(state), users, state["item"], items)
+        if "user_query" not in state:
             return products
-        shares = dots(state["keys"], items, state["query"], users).softmax(0)
-        user = self.user_vectors(state)[..., : self.factors]
+        attention = dots(state["item_keys"], items, state["user_query"], users).softmax(0)
+        user, values = by_basis(state)[..., : self.factors], state["item_values"]
         if self.linear:
-            by_basis = (dots(state["values"], items, basis, users) for basis in user.unbind(1))
-            return products + torch.stack([(shares * each).sum(0) for each in by_basis])
-        near = torch.einsum("s...,...sw->...w", shares, state["values"][items]).tanh()
-        reading = user[users] @ self.context_dense.weight * self.context.gate.sigmoid()
-        return products + torch.einsum("...nw,...w->n...", reading, self._settled(near))
+            each = (
+                (attention * dots(values, items, basis, users)).sum(0) for basis in user.unbind(1)
+            )
+            return products + torch.stack(list(each))
+        local = self._unit(torch.einsum("s...,...sw->...w", attention, values[items]).tanh())
+        user = user[users] @ self.context_dense.weight * self.context.gate.sigmoid()
+        return products + torch.einsum("...nw,...w->n...", user, local)
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        products = self.products(state, users, items)
+        return products[0] if self.task == "ranking" else self.decoder.expected(products)
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
-        loss = super().loss(graph, batch)
+        if self.task == "ranking":
+            loss = super().loss(graph, batch)
+        else:
+            products = self.products(self(graph), batch.users, batch.items)
+            loss = self.decoder.loss(products, views.levels(graph)[0][batch.edges])
+            loss = loss + prior_loss(self, graph, self.shrinkage)
         if self.sizes.entities and self.knowledge_weight:
-            count = min(len(batch.edges), 1024)
-            loss = loss + self.knowledge_weight * self.context.loss(self.entities, count)
+            triples = min(len(batch.edges), 1024)
+            loss = loss + self.knowledge_weight * self.context.loss(self.entities, triples)
         return loss
 
-    def entity_vectors(self, graph: HeteroData) -> Tensor:
-        return self.entities.detach()
+    @property
+    def is_dot_product(self) -> bool:
+        return getattr(self, "task", None) == "ranking" and not (self.local and self.sizes.entities)
 
-    def tile_shape(self) -> tuple[int, int]:
-        return super().tile_shape() if self.linear else (32, 256)
+    def export(self, graph: HeteroData) -> Scorer:
+        tile = (256, 512) if self.linear else (32, 256)
+        return (as_factors if self.is_dot_product else as_network)(self, graph, tile_shape=tile)
 
-    def _surroundings(self, items: Tensor | None) -> Tensor:
-        mean = self.context.surroundings(self.entities, items)
+    def _neighbour_mean(self, items: Tensor | None) -> Tensor:
+        mean = self.context.neighbour_mean(self.entities, items)
         # A cosine needs only its direction. For ratings, shrinkage must be able to shorten it.
         return self.surroundings_weight * (normalize(mean) if self.task == "ranking" else mean)
 
-    def _settled(self, context: Tensor) -> Tensor:
+    def _unit(self, context: Tensor) -> Tensor:
         return normalize(dropout(context, self.dropout, self.training and not self.linear), dim=-1)

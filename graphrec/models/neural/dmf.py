@@ -1,29 +1,34 @@
 from copy import deepcopy
-from typing import ClassVar
+from functools import partial
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from graphrec.data import Sizes
-from graphrec.models.embedding import EmbeddingModel, both_ways
-from graphrec.models.gradient import Batch
-from graphrec.nn import NeighbourConv
+from graphrec.models.base import Model
+from graphrec.models.objectives import Batch, State, usual_loss
+from graphrec.models.settings import Embeddings
+from graphrec.nn import CosineDecoder, NeighbourConv, NodeEmbeddings, views
 
 
-class DMF(EmbeddingModel):
-    """Deep matrix factorisation (Xue et al., 2017): towers on a user's row and an item's column.
+class DMF(Model, settings=Embeddings):
+    r"""Deep matrix factorisation (Xue et al., 2017): towers on a user's row and an item's column.
 
-    The rows are the binary matrix of likes, so a first layer is a sum over neighbours. Under the
+    .. math:: s_{ui} = \cos(W_2\, relu(W_1 Y_{u*}),\; W'_2\, relu(W'_1 Y_{*i}))
+
+    :math:`Y` is the binary matrix of likes, so a first layer is a sum over neighbours. Under the
     logistic objective the cosine itself is the probability, as published.
 
     Args:
         factors: The width of the first layer.
         output_width: The width of the second.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[seeds, output_width + 1]``.
     """
 
-    published: ClassVar = {
+    published = {
         "objective": "logistic",
         "negatives": 7,
         "temperature": 1.0,
@@ -35,27 +40,24 @@ class DMF(EmbeddingModel):
         "network_rate": 1.0,
     }
 
-    factors: PositiveInt = 128
     output_width: PositiveInt = 64
-    learning_rate: PositiveFloat = 0.01
-    network_rate: PositiveFloat = 0.1
+    factors = 128
+    learning_rate = 0.01
+    network_rate = 0.1
 
     def build(self, sizes: Sizes) -> None:
-        super().build(sizes)
+        self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
         self.first = NeighbourConv()
         self.user_layer = nn.Linear(self.factors, self.output_width)
         # Alike at first, so that cosines start positive: as a probability, a negative one is stuck.
         self.item_layer = deepcopy(self.user_layer)
+        self.decoder = CosineDecoder(self.temperature, self.popularity_weight)
 
-    def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
-        self.edges = both_ways(graph)
+    def forward(self, graph: HeteroData) -> State:
+        user, item = views.seed_rows(graph, self.first(self.inputs(graph), views.both_ways(graph)))
+        return self.decoder(graph, self.user_layer(user.relu()), self.item_layer(item.relu()))
 
-    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        user, item = self.look_up(self.first(self.table, self.edges), users, items)
-        return self.user_layer(user.relu()), self.item_layer(item.relu())
-
-    def contest_loss(self, scores: Tensor, contenders: Tensor) -> Tensor:
+    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.objective == "logistic" and self.temperature == 1:
-            scores = torch.logit(scores, eps=1e-6)
-        return super().contest_loss(scores, contenders)
+            return usual_loss(self, graph, batch, link=partial(torch.logit, eps=1e-6))
+        return usual_loss(self, graph, batch)

@@ -1,22 +1,21 @@
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import nn
+from torch_geometric.data import HeteroData
 
 from graphrec.data import Sizes
-from graphrec.models.base import Share
-from graphrec.models.baselines.light_gcn import LightGCN
-from graphrec.models.embedding import PLAIN_DOT
-from graphrec.models.gradient import Batch
-from graphrec.nn import Tower
+from graphrec.models.base import Model
+from graphrec.models.objectives import State
+from graphrec.models.settings import PLAIN_DOT, Propagation, Widths
+from graphrec.nn import CosineDecoder, LightConv, NodeEmbeddings, Tower, views
 
 
-class MAMF(LightGCN):
+class MAMF(Model, settings=Propagation):
     r"""Deep matrix factorisation joined with its attention variant.
 
     Users and items each have a dense tower :math:`z`, and one whose dense layers :math:`m`
-    alternate with softmax gates :math:`x`. The score is
+    alternate with softmax gates :math:`x` (:class:`Tower`). The score is
 
     .. math:: h^\top [p^\top q ; z_u * z_i ; x_u * x_i ; m_u^\top m_i] + b
 
@@ -25,14 +24,18 @@ class MAMF(LightGCN):
     likes, has narrower towers, and descends a softmax over cosines.
 
     Args:
+        own_embedding: With ``layers``, whether a user has an embedding beside what they liked.
         widths: The widths of each tower's layers.
         gate: ``"scaled"`` multiplies the gates by their width. ``"literal"`` does not, as the paper
             reads, and then almost no signal passes.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each
+    ``[seeds, factors + 3 * widths[-1] + 1]``.
     """
 
     dense: ClassVar = True
     attentive: ClassVar = True
-    published: ClassVar = PLAIN_DOT | {
+    published = PLAIN_DOT | {
         "layers": 0,
         "widths": (512, 256, 128),
         "objective": "logistic",
@@ -44,13 +47,15 @@ class MAMF(LightGCN):
         "epochs": 20,
     }
 
-    widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (64, 32, 16)
-    network_rate: PositiveFloat = 0.03
-    averaging: Share = 0.98
+    own_embedding: bool = True
+    widths: Widths = (64, 32, 16)
     gate: Literal["scaled", "literal"] = "scaled"
+    network_rate = 0.03
+    averaging = 0.98
 
     def build(self, sizes: Sizes) -> None:
-        super().build(sizes)
+        self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
+        self.smooth = LightConv(self.layers)
         gates = [None] * self.dense + [self.gate] * self.attentive
         self.user_towers, self.item_towers = (
             nn.ModuleList(Tower(self.factors, self.widths, gate) for gate in gates)
@@ -62,27 +67,32 @@ class MAMF(LightGCN):
         self.mix = nn.Parameter(torch.ones(len(self.spans)))
         # Started anywhere but at the odds of a like, it gets there by silencing the towers.
         self.offset = nn.Parameter(-torch.tensor(float(self.negatives)).log())
+        self.decoder = CosineDecoder(self.temperature, self.popularity_weight)
 
-    def embed(self, users: Tensor, items: Tensor, batch: Batch | None) -> tuple[Tensor, Tensor]:
-        sides = zip(
-            super().embed(users, items, batch), (self.user_towers, self.item_towers), strict=True
-        )
-        user, item = (
-            torch.cat([x] * self.dense + [tower(x) for tower in towers], 1) for x, towers in sides
-        )
-        return user * self.mix.repeat_interleave(users.new_tensor(self.spans)), item
-
-    def item_bias(self, items: Tensor) -> Tensor:
-        return super().item_bias(items) + self.offset
+    def forward(self, graph: HeteroData) -> State:
+        x = self.inputs(graph, with_users=self.own_embedding or not self.layers)
+        if self.layers:
+            x = self.smooth(x, views.normalized_likes(graph), normalize=False)
+        p, q = views.seed_rows(graph, x)
+        user = torch.cat([p] * self.dense + [tower(p) for tower in self.user_towers], 1)
+        item = torch.cat([q] * self.dense + [tower(q) for tower in self.item_towers], 1)
+        h = self.mix.repeat_interleave(torch.tensor(self.spans, device=x.device))
+        return self.decoder(graph, user * h, item, self.offset)
 
 
 class DeepMF(MAMF):
-    """MAMF's first branch alone: the embeddings' product and the dense towers."""
+    r"""MAMF's first branch alone: the embeddings' product and the dense towers.
 
-    attentive: ClassVar = False
+    .. math:: h^\top [p^\top q ; z_u * z_i] + b
+    """
+
+    attentive = False
 
 
 class DeepAMF(MAMF):
-    """MAMF's second branch alone: the towers with attention."""
+    r"""MAMF's second branch alone: the towers with attention.
 
-    dense: ClassVar = False
+    .. math:: h^\top [x_u * x_i ; m_u^\top m_i] + b
+    """
+
+    dense = False

@@ -1,24 +1,29 @@
-from typing import Annotated, ClassVar, cast
+from typing import Annotated, cast
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Sizes
-from graphrec.models.base import State
-from graphrec.models.profiles import Profiles
-from graphrec.models.ranking import Objective, RankingModel
+from graphrec.data import Sizes
+from graphrec.models.base import Model
+from graphrec.models.export import as_network
+from graphrec.models.objectives import State
+from graphrec.models.settings import Ranking
+from graphrec.nn import views
 from graphrec.ops import Adjacency, Rows, neighbour_sum
+from graphrec.ops.csr import Csr
 from graphrec.ops.sorting import numbered
+from graphrec.serving import Scorer
+from graphrec.serving.profiles import Profiles
 
 _PAIRS_AT_ONCE = 1 << 13  # their hidden layer stays in the cache
 _HISTORY_AT_ONCE = 1 << 21
 _BORROWED = 8
 
 
-class NAIS(RankingModel):
+class NAIS(Model, settings=Ranking):
     r"""Neural attentive item similarity (He et al., 2018).
 
     .. math::
@@ -29,13 +34,16 @@ class NAIS(RankingModel):
     it runs once for each distinct pair of items.
 
     Args:
+        factors: The length of an embedding.
         hidden: The width of the attention's hidden layer.
         smoothing: Beta.
         history: In training, a longer history is sampled down to this many items, and its sums are
             scaled back up. ``None`` takes it whole, at a cost quadratic in its length.
+
+    Shapes: a graph in; the seed users' likes and the seed items' indices and embeddings out.
     """
 
-    published: ClassVar = {
+    published = {
         "objective": "logistic",
         "negatives": 4,
         "history": None,
@@ -48,9 +56,7 @@ class NAIS(RankingModel):
     hidden: PositiveInt = 16
     smoothing: Annotated[float, Field(ge=0, le=1)] = 0.5
     history: PositiveInt | None = 16
-    objective: Objective = "softmax"
-    negatives: PositiveInt = 4
-    learning_rate: PositiveFloat = 0.01
+    negatives = 4
 
     def build(self, sizes: Sizes) -> None:
         self.target, self.past = (
@@ -61,42 +67,41 @@ class NAIS(RankingModel):
             nn.Linear(self.factors, self.hidden), nn.ReLU(True), nn.Linear(self.hidden, 1, False)
         )
 
-    def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
-        user, item = graph[RATES].edge_index
-        self.likes = Rows.from_pairs(user, item, self.sizes.users)
+    def forward(self, graph: HeteroData) -> State:
+        ptr, likes = views.likes(graph)[1].rows.select(views.seeds(graph, "user"))
+        items = views.seeds(graph, "item")
+        return {
+            "likes_ptr": ptr,
+            "likes": likes,
+            "item_id": items,
+            "item": self.target.detach()[items],
+        }
 
-    def encode(self, graph: HeteroData) -> State:
-        return {"ptr": self.likes.ptr, "items": self.likes.columns}
-
-    def vectors(self, state: State, kind: str) -> Tensor | None:
-        return self.target.detach() if kind == "item" else None
-
-    def users(self, state: State, stand_in: State, profiles: Profiles) -> State:
+    def fold_in(self, state: State, profiles: Profiles) -> State:
         """Attention takes no weights, so friends lend a few items to those who have fewer."""
-        profiles = profiles.with_friends_below(_BORROWED)
-        liked, _ = profiles.borrowing(Rows(state["ptr"], state["items"]), most=_BORROWED)
-        return {"ptr": liked.ptr, "items": liked.columns}
+        likes, profiles = Csr.of(_likes(state)), profiles.with_friends_below(_BORROWED)
+        ptr, liked = map(torch.from_numpy, profiles.with_friends_likes(likes, most=_BORROWED)[0])
+        return {"likes_ptr": ptr, "likes": liked}
 
-    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        liked = Rows(state["ptr"], state["items"]).select(users)
+    def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        liked, items = _likes(state).select(users), state["item_id"][items]
         past, column = numbered(liked.columns)
         parts = past.split(max(1, 2 * _PAIRS_AT_ONCE // len(items)))
         terms = torch.cat([self._all_terms(items, part) for part in parts])
         sums = Rows(liked.ptr, column).times(terms.flatten(1))
         return self._finish(sums.view(len(users), 2, len(items)).mT, items)
 
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        users, items = torch.broadcast_tensors(users, items)
-        likes, flat = Rows(state["ptr"], state["items"]), (users.flatten(), items.flatten())
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        users, items = torch.broadcast_tensors(users, state["item_id"][items])
+        likes, flat = _likes(state), (users.flatten(), items.flatten())
         chunk = likes.lengths[flat[0]].cumsum(0) // _HISTORY_AT_ONCE
         sizes = chunk.unique_consecutive(return_counts=True)[1].tolist()
         parts = zip(*(end.split(sizes) for end in flat), strict=True)
         sums = torch.cat([self._sums(likes, *part) for part in parts])
         return self._finish(sums, flat[1]).view(users.shape)
 
-    def tile_shape(self) -> tuple[int, int]:
-        return 1 << 14, 128
+    def export(self, graph: HeteroData) -> Scorer:
+        return as_network(self, graph, tile_shape=(1 << 14, 128))
 
     def _sums(self, likes: Rows, users: Tensor, items: Tensor) -> Tensor:
         liked = likes.select(users, most=self.history if self.training else None)
@@ -126,3 +131,7 @@ class NAIS(RankingModel):
 
     def _finish(self, sums: Tensor, items: Tensor) -> Tensor:
         return sums[..., 0] / sums[..., 1].clamp(min=1e-9) ** self.smoothing + self.bias[items]
+
+
+def _likes(state: State) -> Rows:
+    return Rows(state["likes_ptr"], state["likes"])

@@ -1,21 +1,24 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar
+from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.models.base import State
-from graphrec.models.gradient import Batch
-from graphrec.models.ranking import Objective, RankingModel
+from graphrec.models.base import Model
+from graphrec.models.export import as_network
+from graphrec.models.objectives import State
+from graphrec.models.settings import Ranking, Widths
+from graphrec.nn import views
 from graphrec.nn.functional import table_rows
+from graphrec.serving import Scorer
 
 
-class NCF(RankingModel):
+class NCF(Model, settings=Ranking):
     r"""Neural collaborative filtering, in its NeuMF form (He et al., 2017).
 
     .. math:: s_{ui} = h^\top [p_u * q_i ; MLP([p'_u ; q'_i])]
@@ -26,11 +29,13 @@ class NCF(RankingModel):
     Args:
         factors: The width of each of the four embeddings.
         layers: The widths of the hidden layers.
+
+    Shapes: a graph in. Out come ``"user"`` and ``"item"``, each ``[seeds, factors]``, and
+    ``"user_deep"`` and ``"item_deep"``, each ``[seeds, layers[0]]``.
     """
 
-    tasks: ClassVar = ("ranking", "rating")
-    per_user: ClassVar = ("user", "deep_user")
-    published: ClassVar = {
+    tasks = ("ranking", "rating")
+    published = {
         "objective": "logistic",
         "negatives": 4,
         "learning_rate": 0.001,
@@ -39,25 +44,24 @@ class NCF(RankingModel):
         "network_rate": 1.0,
         "weight_decay": 0.0,
         "max_steps": None,
-        "wait": 25,  # a tower is slow to start
+        "patience": 25,  # a tower is slow to start
     }
 
     factors: PositiveInt = 64
-    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 16)
-    objective: Objective = "softmax"
-    negatives: PositiveInt = 16
-    learning_rate: PositiveFloat = 0.02
-    network_rate: PositiveFloat = 0.05
-    weight_decay: NonNegativeFloat = 1.0
-    max_steps: PositiveInt | None = 32
-    wait: PositiveInt = 10
+    layers: Widths = (32, 16)
+    negatives = 16
+    learning_rate = 0.02
+    network_rate = 0.05
+    weight_decay = 1.0
+    max_steps = 32
+    patience = 10
 
     @property
     def shallow_width(self) -> int:
         return self.factors
 
-    def search_space(self) -> Mapping[str, Sequence[Any]]:
-        return self.around("factors", "learning_rate", "weight_decay", "negatives")
+    def search_space(self) -> dict[str, Sequence[Any]]:
+        return super().search_space() | self.around("weight_decay", "negatives")
 
     def build(self, sizes: Sizes) -> None:
         # Each row holds a node's two embeddings.
@@ -74,60 +78,36 @@ class NCF(RankingModel):
         self.output_scale = nn.Buffer(torch.tensor([0.0, 1.0]))  # the ratings' mean and spread
 
     def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
         if self.task == "rating":
             spread, mean = torch.std_mean(graph[RATES].rating, correction=0)
             self.output_scale.copy_(torch.stack([mean, spread]))
 
-    def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
-        """On the batch's own rows, so that a step's cost does not follow the tables' size."""
-        items = self.contenders(batch) if self.task == "ranking" else batch.items[:, None]
-        user = table_rows(self.user_input(), batch.users[:, None])
-        scores = self._paired(**self._sides(user, table_rows(self.item, items.clamp(min=0))))
-        if self.task == "ranking":
-            return self.contest_loss(scores, items)
-        assert batch.rating is not None
-        return mse_loss(scores.flatten(), batch.rating)
+    def forward(self, graph: HeteroData) -> State:
+        widths = [self.shallow_width, self.factors]
+        p, deep_p = table_rows(self.user_input(graph), views.seeds(graph, "user")).split(widths, 1)
+        q, deep_q = table_rows(self.item, views.seeds(graph, "item")).split(widths, 1)
+        deep = {"user_deep": self.user_entry(deep_p), "item_deep": self.item_entry(deep_q)}
+        return self.shallow(p, q) | deep
 
-    def user_input(self) -> Tensor:
+    def user_input(self, graph: HeteroData) -> Tensor:
         return self.user
 
-    def shallow(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+    def shallow(self, user: Tensor, item: Tensor) -> State:
         """Vectors whose product is the part of the score that does not pass through the tower."""
-        return user * self.product_weight, item
-
-    def encode(self, graph: HeteroData) -> State:
-        sides = self._sides(self.user_input(), self.item)
-        return {name: part.contiguous() for name, part in sides.items()}
+        return {"user": user * self.product_weight, "item": item}
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        return self._output(super().score(state, users, items), state, users, items)
+
+    def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         product = state["user"][users] @ state["item"][items].T
-        return self._output(product, state["deep_user"][users, None] + state["deep_item"][items])
+        return self._output(product, state, users[:, None], items)
 
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        rows = {name: part[users if "user" in name else items] for name, part in state.items()}
-        return self._paired(**rows)
+    def export(self, graph: HeteroData) -> Scorer:
+        embedding = "" if self.shallow_width > 1 else "_deep", None, None
+        return as_network(self, graph, embedding=embedding, tile_shape=(32, 512))
 
-    def vectors(self, state: State, kind: str) -> Tensor:
-        return state[kind] if self.shallow_width > 1 else state[f"deep_{kind}"]
-
-    def tile_shape(self) -> tuple[int, int]:
-        return 32, 512
-
-    def _sides(self, user: Tensor, item: Tensor) -> State:
-        widths = [self.shallow_width, self.factors]
-        (user, deep_user), (item, deep_item) = user.split(widths, -1), item.split(widths, -1)
-        user, item = self.shallow(user, item)
-        return {
-            "user": user,
-            "item": item,
-            "deep_user": self.user_entry(deep_user),
-            "deep_item": self.item_entry(deep_item),
-        }
-
-    def _paired(self, user: Tensor, item: Tensor, deep_user: Tensor, deep_item: Tensor) -> Tensor:
-        return self._output((user * item).sum(-1), deep_user + deep_item)
-
-    def _output(self, product: Tensor, entry: Tensor) -> Tensor:
+    def _output(self, product: Tensor, state: State, users: Tensor, items: Tensor) -> Tensor:
+        entry = embedding(users, state["user_deep"]) + embedding(items, state["item_deep"])
         mean, spread = self.output_scale
         return mean + spread * (product + self.tower(entry).squeeze(-1))

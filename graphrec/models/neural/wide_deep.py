@@ -1,7 +1,8 @@
-import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from graphrec.models.neural.ncf import NCF
+from graphrec.models.objectives import State
 
 
 class WideDeep(NCF):
@@ -14,9 +15,6 @@ class WideDeep(NCF):
     def shallow_width(self) -> int:
         return 1
 
-    def shallow(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+    def shallow(self, user: Tensor, item: Tensor) -> State:
         user, item = user * self.product_weight, item * self.product_weight
-        return (
-            torch.cat([user, torch.ones_like(user)], -1),
-            torch.cat([torch.ones_like(item), item], -1),
-        )
+        return {"user": pad(user, (0, 1), value=1), "item": pad(item, (1, 0), value=1)}

@@ -1,57 +1,37 @@
-from typing import ClassVar
-
-from pydantic import PositiveInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
-from torch_geometric.transforms import BaseTransform
 
-from graphrec.data import SIMILAR, Sizes
-from graphrec.models.factorization.base import PUBLISHED, Factorization
-from graphrec.models.factorization.pull import Ties
+from graphrec.models.factorization.base import (
+    PUBLISHED,
+    PUBLISHED_WALKS,
+    Factorization,
+    similar_friends,
+)
+from graphrec.models.factorization.social_prior import Neighbours
+from graphrec.models.settings import Walks
 from graphrec.nn import SocialDistance
 from graphrec.samplers import WeightedWalk
 from graphrec.transforms import PseudoSimilar, SimilarFriends
 
+_distance = SocialDistance()
 
-class CUNE(Factorization):
+
+class CUNE(Factorization, settings=Walks):
     r"""Collaborative user network embedding (Zhang et al., 2017). It needs no trust.
 
-    Weighted walks among users who like the same items find each user's friends :math:`H_u`, and
-    the published term is :math:`\sum_u \sum_{v \in H_u} \|p_u - p_v\|^2`.
+    Weighted walks among users who like the same items find each user's friends :math:`H_u`. The
+    published social term is
 
-    The settings mean what they do in :class:`ARMF`.
+    .. math:: \sum_u \sum_{v \in H_u} \|p_u - p_v\|^2
     """
 
-    published: ClassVar = PUBLISHED | {
-        "walks": 30,
-        "walk_width": 20,
-        "friends": 50,
-        "like_above": 3.0,
-        "exact": True,
-        "social_weight": 0.1,
-    }
+    published = PUBLISHED | PUBLISHED_WALKS | {"social_weight": 0.1}
 
-    walks: PositiveInt = 8
-    walk_length: PositiveInt = 20
-    walk_width: PositiveInt = 16
-    friends: PositiveInt = 25
-    like_above: float | None = None
-    exact: bool = False
-
-    def transforms(self) -> list[BaseTransform]:
+    def neighbours(self, graph: HeteroData) -> list[Neighbours]:
         network = PseudoSimilar(1, self.like_above, among="likes", trust=False)
-        sampler = WeightedWalk(self.walks, self.walk_length)
-        friends = SimilarFriends(sampler, self.friends, self.walk_width)
-        if self.exact:
-            network.keep = network.sample = friends.exact_up_to = None
-        return [network, friends]
-
-    def build(self, sizes: Sizes) -> None:
-        super().build(sizes)
-        self.distance = SocialDistance()
-
-    def ties(self, graph: HeteroData) -> list[Ties]:
-        return [Ties(graph[SIMILAR].edge_index)]
+        walk = WeightedWalk(self.walks, self.walk_length)
+        nearest = SimilarFriends(walk, self.friends, self.walk_width)
+        return [Neighbours(similar_friends(graph, network, nearest, self.exact))]
 
     def social_penalty(self) -> Tensor:
-        return self.distance(self.user, self.neighbours).sum()
+        return _distance(self.user, self.social_edges).sum()

@@ -1,19 +1,19 @@
-from typing import ClassVar
-
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
-from graphrec.data import TRUSTS, Sizes, edges
-from graphrec.models.base import State
-from graphrec.models.ranking import Objective, RankingModel
-from graphrec.nn import NeighbourConv
-from graphrec.ops import Adjacency
+from graphrec.data import TRUSTS, Sizes
+from graphrec.models.base import Model
+from graphrec.models.export import as_network
+from graphrec.models.objectives import State
+from graphrec.models.settings import Ranking
+from graphrec.nn import NeighbourConv, views
+from graphrec.serving import Scorer
 
 
-class NFM(RankingModel):
+class NFM(Model, settings=Ranking):
     r"""A neural factorisation machine (He and Chua, 2017) over a user, their friends and an item.
 
     .. math:: s = b_i + MLP(batchnorm(((\sum_k e_k)^2 - \sum_k e_k^2) / 2))
@@ -22,12 +22,15 @@ class NFM(RankingModel):
     items change no ranking, and are left out.
 
     Args:
+        factors: The length of an embedding.
         hidden: The width of the hidden layer.
+
+    Shapes: a graph in; ``"user"``, ``"user_pairs"`` and ``"item"`` out, each ``[seeds, factors]``,
+    and ``"item_bias"``.
     """
 
-    uses: ClassVar = (TRUSTS,)
-    per_user: ClassVar = ("user", "among")
-    published: ClassVar = {
+    uses = (TRUSTS,)
+    published = {
         "objective": "bpr",
         "negatives": 1,
         "weight_decay": 0.0,
@@ -37,12 +40,11 @@ class NFM(RankingModel):
 
     factors: PositiveInt = 64
     hidden: PositiveInt = 32
-    objective: Objective = "softmax"
-    negatives: PositiveInt = 8
-    learning_rate: PositiveFloat = 0.02
-    network_rate: PositiveFloat = 0.05
-    weight_decay: NonNegativeFloat = 1.0
-    max_steps: PositiveInt | None = 32
+    negatives = 8
+    learning_rate = 0.02
+    network_rate = 0.05
+    weight_decay = 1.0
+    max_steps = 32
 
     def build(self, sizes: Sizes) -> None:
         self.user, self.friend, self.item = (
@@ -58,25 +60,27 @@ class NFM(RankingModel):
             nn.Linear(self.hidden, 1, bias=False),
         )
 
-    def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
-        self.trust = Adjacency(edges(graph, TRUSTS), self.sizes.users)
+    def forward(self, graph: HeteroData) -> State:
+        trust, users, items = (
+            views.trust(graph),
+            views.seeds(graph, "user"),
+            views.seeds(graph, "item"),
+        )
+        own, friends = self.user[users], self.average(self.friend, trust)[users]
+        squares = (
+            self.average(self.friend.square(), trust) / trust.flipped.degree.clamp(min=1)[:, None]
+        )
+        return {
+            "user": own + friends,
+            "user_pairs": own * friends + (friends.square() - squares[users]) / 2,
+            "item": self.item[items],
+            "item_bias": self.bias[items, 0],
+        }
 
-    def encode(self, graph: HeteroData) -> State:
-        friends = self.average(self.friend, self.trust)
-        squares = self.average(self.friend.square(), self.trust)
-        squares = squares / self.trust.flipped.degree.clamp(min=1)[:, None]
-        among = self.user * friends + (friends.square() - squares) / 2
-        return {"user": self.user + friends, "among": among}
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        user, pairs = (embedding(users, state[name]) for name in ("user", "user_pairs"))
+        pooled = pairs.addcmul(user, embedding(items, state["item"]))
+        return self.tower(pooled.flatten(0, -2)).view(pooled.shape[:-1]) + state["item_bias"][items]
 
-    def score_pairs(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        user, among = (embedding(users, state[name]) for name in ("user", "among"))
-        pooled = among.addcmul(user, embedding(items, self.item))
-        deep = self.tower(pooled.flatten(0, -2)).view(pooled.shape[:-1])
-        return deep + embedding(items, self.bias).squeeze(-1)
-
-    def vectors(self, state: State, kind: str) -> Tensor:
-        return self.item.detach() if kind == "item" else state["user"]
-
-    def tile_shape(self) -> tuple[int, int]:
-        return 16, 512
+    def export(self, graph: HeteroData) -> Scorer:
+        return as_network(self, graph, tile_shape=(16, 512))

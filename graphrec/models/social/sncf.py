@@ -1,26 +1,20 @@
-from typing import ClassVar
-
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data import TRUSTS, Sizes, edges
+from graphrec.data import TRUSTS
 from graphrec.models.neural.ncf import NCF
-from graphrec.nn import NeighbourConv
-from graphrec.ops import Adjacency
+from graphrec.nn import NeighbourConv, views
+
+_average = NeighbourConv("mean", flow="target_to_source")
 
 
 class SNCF(NCF):
-    """NCF in which a user's input adds the mean embedding of those whom they trust."""
+    r"""Social NCF, a baseline of Chen et al. (2019): a user's input adds those whom they trust.
 
-    uses: ClassVar = (TRUSTS,)
+    .. math:: p'_u = p_u + mean_{u \to v}\, p_v
+    """
 
-    def build(self, sizes: Sizes) -> None:
-        super().build(sizes)
-        self.average = NeighbourConv("mean", flow="target_to_source")
+    uses = (TRUSTS,)
 
-    def prepare(self, graph: HeteroData) -> None:
-        super().prepare(graph)
-        self.trust = Adjacency(edges(graph, TRUSTS), self.sizes.users)
-
-    def user_input(self) -> Tensor:
-        return self.user + self.average(self.user, self.trust)
+    def user_input(self, graph: HeteroData) -> Tensor:
+        return self.user + _average(self.user, views.trust(graph))

@@ -1,12 +1,10 @@
-from typing import ClassVar
-
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from graphrec.data import TRUSTS, Sizes
 from graphrec.models.factorization.base import Factorization
-from graphrec.models.factorization.pull import Ties
+from graphrec.models.factorization.social_prior import Neighbours
 from graphrec.ops import edge_dot, row_overlaps
 
 
@@ -18,24 +16,26 @@ class SocialRec(Factorization):
     who trust the same people, so under Gibbs sampling those users set each other's prior.
     """
 
-    needs: ClassVar = (TRUSTS,)
+    needs = (TRUSTS,)
 
     def build(self, sizes: Sizes) -> None:
         super().build(sizes)
         if self.descends:
             self.trustee = nn.Parameter(0.05 * torch.randn(sizes.users, self.factors))
 
-    def ties(self, graph: HeteroData) -> list[Ties]:
+    def neighbours(self, graph: HeteroData) -> list[Neighbours]:
         trust, users = graph[TRUSTS].edge_index, self.sizes.users
         if not self.descends:
             pairs, shared = row_overlaps(trust, (users, users), keep=25, sample=200)
-            return [Ties(pairs.to(trust.device), shared.to(trust.device))]
+            return [Neighbours(pairs.to(trust.device), shared.to(trust.device))]
         given, received = (end.bincount()[end] for end in trust)
         return [
-            Ties(trust, graph[TRUSTS].get("weight", 1.0) * (received / (given + received)).sqrt())
+            Neighbours(
+                trust, graph[TRUSTS].get("weight", 1.0) * (received / (given + received)).sqrt()
+            )
         ]
 
     def social_penalty(self) -> Tensor:
-        assert self.neighbours.weight is not None
-        products = edge_dot(self.neighbours, self.trustee, self.user)
-        return (products - self.neighbours.weight).square().sum()
+        assert self.social_edges.weight is not None
+        products = edge_dot(self.social_edges, self.trustee, self.user)
+        return (products - self.social_edges.weight).square().sum()

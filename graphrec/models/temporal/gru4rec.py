@@ -1,8 +1,8 @@
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 from torch.nn.utils.rnn import PackedSequence
@@ -10,12 +10,10 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
 from graphrec.data.events import time_keys
-from graphrec.data.timeline import Timeline
-from graphrec.models.base import Share, State
-from graphrec.models.fallback import recent_counts, rescaled
-from graphrec.models.gradient import Batch, GradientModel
-from graphrec.models.timed import TemporalModel
-from graphrec.nn import bpr_loss, shared_softmax_loss
+from graphrec.models.base import Model
+from graphrec.models.objectives import Batch, State
+from graphrec.models.settings import Descent, Share
+from graphrec.nn import bpr_loss, shared_softmax_loss, views
 from graphrec.nn.functional import dropout
 from graphrec.ops import Rows
 from graphrec.ops.rows import pointers
@@ -23,20 +21,28 @@ from graphrec.ops.rows import pointers
 _USERS_AT_ONCE = 4096
 
 
-class GRU4Rec(GradientModel, TemporalModel):
-    """A GRU over a user's items scores their next one (Hidasi et al., 2016).
+class GRU4Rec(Model, settings=Descent):
+    r"""A GRU over a user's items scores their next one (Hidasi et al., 2016).
+
+    .. math:: s_{ui} = (W\, GRU(q_{i_1}, \dots, q_{i_n}))^\top q_i
 
     One pass over a sequence predicts every item in it. The negatives are the batch's other targets.
 
     Args:
+        factors: The length of an item's embedding.
         hidden: The width of the GRU.
         length: The most items in a sequence. Longer histories are cut into several.
         pairwise: BPR, as published, in place of a softmax.
         negatives: The most distinct targets of a batch that serve as negatives.
         dropout: The share of the input that is dropped.
+
+    Shapes: a graph in, whose ``moment`` is by default its end; ``"user"`` and ``"item"`` out, each
+    ``[nodes, factors]``.
     """
 
-    published: ClassVar = {
+    needs_time = True
+    batch_by = "sequence"
+    published = {
         "pairwise": True,
         "hidden": 100,
         "negatives": 50,
@@ -51,11 +57,11 @@ class GRU4Rec(GradientModel, TemporalModel):
     pairwise: bool = False
     negatives: PositiveInt = 1024
     dropout: Share = 0.3
-    learning_rate: PositiveFloat = 0.005
-    batch_size: PositiveInt = 256
-    max_steps: PositiveInt | None = 64
+    learning_rate = 0.005
+    batch_size = 256
+    max_steps = 64
 
-    def search_space(self) -> Mapping[str, Sequence[Any]]:
+    def search_space(self) -> dict[str, Sequence[Any]]:
         return {**self.around("hidden", "learning_rate"), "dropout": [0.0, 0.15, 0.3, 0.5]}
 
     def build(self, sizes: Sizes) -> None:
@@ -76,19 +82,16 @@ class GRU4Rec(GradientModel, TemporalModel):
         self.previous, self.place = torch.empty_like(user), torch.empty_like(user)
         self.previous[order] = item[order].roll(1).where(place > 0, self.sizes.items)
         self.place[order] = place % self.length
-        self.sequences = Rows(_pointers_of(self.place[order]), order)
+        self.turn = order.argsort()
+        self.batch_key = ((self.place[order] == 0).cumsum(0) - 1)[self.turn]  # its sequence
         self.frequency = item.bincount(minlength=self.sizes.items) / len(item)
 
-    def batches(self, graph: HeteroData, rng: torch.Generator) -> Sequence[Tensor]:
-        order = torch.randperm(len(self.sequences.lengths), generator=rng, device=rng.device)
-        parts = order.tensor_split(min(len(order), len(super().batches(graph, rng))))
-        return [self.sequences.select(part).columns for part in parts]
-
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
-        user = self._read(Rows(_pointers_of(self.place[batch.edges]), self.previous[batch.edges]))
-        items = batch.items.unique()
+        edges = batch.edges[self.turn[batch.edges].argsort()]
+        user = self._read(Rows(_pointers_of(self.place[edges]), self.previous[edges]))
+        targets, items = graph[RATES].edge_index[1][edges], views.seeds(graph, "item")
         others = items[torch.randperm(len(items), device=items.device)[: self.negatives]]
-        liked, other = embedding(torch.cat([batch.items, others]), self.item).split(
+        liked, other = embedding(torch.cat([targets, others]), self.item).split(
             [len(user), len(others)]
         )
         positive, logits = (user * liked).sum(1), user @ other.T
@@ -98,23 +101,18 @@ class GRU4Rec(GradientModel, TemporalModel):
         expected = -torch.expm1(-len(user) * self.frequency[others]) * len(others) / len(items)
         return shared_softmax_loss(positive, logits, torch.arange(len(user)), expected)
 
-    def states_at(self, timeline: Timeline, moment: int) -> State:
-        past, (users, items) = timeline.before(moment), self.sizes[:2]
-        known, everyone = past.select(past.user >= 0), torch.arange(users, device=self.device)
+    def forward(self, graph: HeteroData) -> State:
+        (past, _), (users, items), device = views.past(graph), self.sizes[:2], self.item.device
+        known, everyone = past.select(past.user >= 0), torch.arange(users, device=device)
         user, order = torch.cat([everyone, known.user]).sort(stable=True)
         item = torch.cat([torch.full_like(everyone, items), known.item])[order]
         is_recent = (
-            pointers(user, users)[user + 1] - torch.arange(len(user), device=self.device)
-            <= self.length
+            pointers(user, users)[user + 1] - torch.arange(len(user), device=device) <= self.length
         )
         recent = Rows(pointers(user[is_recent], users), item[is_recent])
         parts = (recent.select(part) for part in everyone.split(_USERS_AT_ONCE))
-        state = {
-            "user": torch.cat([self._read(part)[part.ptr[1:] - 1] for part in parts]),
-            "item": self.item[:-1],
-        }
-        counts = recent_counts(past.item, past.time, items)
-        return state | {"newcomer": rescaled(counts, users, lambda *pair: self.score(state, *pair))}
+        user = torch.cat([self._read(part)[part.ptr[1:] - 1] for part in parts])
+        return {"user": user, "item": self.item[:-1]}
 
     def _read(self, sequences: Rows) -> Tensor:
         """The user's vector after each entry. Packing by hand leaves no padding to compute."""

@@ -1,20 +1,18 @@
-from typing import ClassVar
-
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-
 from graphrec.models.temporal.drift_lstm import DriftLSTM
 
 
 class RRN(DriftLSTM):
-    """Recurrent recommender networks (Wu et al., 2017), for ranking.
+    r"""Recurrent recommender networks (Wu et al., 2017), for ranking.
+
+    .. math:: s_{uit} = h_{ut}^\top h_{it} + U_u^\top V_i + b_i
 
     It is :class:`DriftLSTM` with the published inputs, no attention and a fixed item bias.
     """
 
-    attends: ClassVar = False
+    attends = False
 
-    input_width: PositiveInt | None = 10
-    trend: bool = False
-    learning_rate: PositiveFloat = 0.01
-    network_rate: PositiveFloat = 0.5
-    shrinkage: NonNegativeFloat = 5.0
+    input_width = 10
+    trend = False
+    learning_rate = 0.01
+    network_rate = 0.5
+    shrinkage = 5.0

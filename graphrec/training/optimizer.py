@@ -1,22 +1,35 @@
 """From a batch's gradients to new weights."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from graphrec.models import GradientModel
+from graphrec.distributed import add_up
+from graphrec.models import Model
+from graphrec.models.objectives import embedding_weights
 from graphrec.ops import Adjacency
-from graphrec.processes import add_up, process_count
+from graphrec.processes import process_count
 
 _SETTINGS = ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused")
 
 
-class Updates:
-    """Adds up the processes' gradients and steps. A sparse model moves only the rows it read."""
+class Optimizer:
+    """Adds up the processes' gradients and steps. With ``by_rows``, only the rows read move."""
 
-    def __init__(self, model: GradientModel) -> None:
-        self.optimizer = model.optimizer()
-        self.by_rows = model.sparse and isinstance(self.optimizer, torch.optim.AdamW)
+    def __init__(self, model: Model, by_rows: bool) -> None:
+        own = dict.fromkeys(embedding_weights(model))
+        shared = [weight for weight in model.parameters() if weight not in own]
+        groups: list[dict] = [
+            {"params": list(own), "lr": model.learning_rate},
+            {"params": shared, "lr": model.learning_rate * model.network_rate},
+        ]
+        adam = partial(torch.optim.AdamW, fused=True)
+        method: Any = torch.optim.Adagrad if model.method == "adagrad" else adam
+        self.optimizer = method(groups, weight_decay=model.weight_decay)
+        self.by_rows = by_rows and model.method == "adam"
         self._room: dict[Tensor, Tensor] = {}  # for dense gradients, kept from step to step
 
     @torch.no_grad()

@@ -1,6 +1,6 @@
 """A knowledge graph in the forms that models read. Any of it may be empty."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -111,3 +111,10 @@ def projected(table: Tensor, nodes: Tensor, relation: Tensor, matrices: Tensor) 
     counts = (pairs // len(table)).bincount(minlength=len(matrices))
     rows = table_rows(table, pairs % len(table)).split(counts.tolist())
     return embedding(place, torch.cat([x @ m for x, m in zip(rows, matrices, strict=True)]))
+
+
+def entity_state(model: Any, graph: HeteroData) -> dict[str, Tensor]:
+    """The entities' rows of a table of all nodes, by which facts are explained. Not in training."""
+    if model.training:
+        return {}
+    return {"entity": model.inputs.table[entity_nodes(graph, model.sizes)]}

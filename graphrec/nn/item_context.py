@@ -6,9 +6,9 @@ from torch.nn.functional import embedding, softplus
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, Sizes, edges
-from graphrec.models.knowledge.facts import Facts, ItemFacts, drawn, filled
-from graphrec.nn import NeighbourConv
+from graphrec.nn.facts import Facts, ItemFacts, drawn, filled
 from graphrec.nn.functional import table_rows
+from graphrec.nn.neighbour_conv import NeighbourConv
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.rows import pointers
 from graphrec.ops.sorting import numbered
@@ -16,10 +16,23 @@ from graphrec.samplers import BiasedWalk
 
 
 class ItemContext(nn.Module):
-    """The parts of the context that do not depend on the user.
+    r"""The parts of KGCMC's context of an item that do not depend on the user.
 
-    Wherever an item has no entity, or an entity no neighbour, the index is that of a last row,
-    which stays zero.
+    With :math:`h` the item's own entity, each sampled triple :math:`(h, r, t)` gives a key and a
+    value of the local context. The non-local one reads the entities that walks visit most:
+
+    .. math::
+        k = \tanh(W_k [h ; W_r [t ; r]]), \quad v = W_m [h ; t], \quad
+        c^{far} = \tanh(W_m [h ; GRU(visited)])
+
+    Wherever an item has no entity, or an entity no neighbour, the index is that of a last row of
+    the entities' table, which stays zero.
+
+    Args:
+        sizes: The numbers of items, entities and relations.
+        width: The length of all vectors.
+        neighbours: How many triples, and how many visited entities, are read.
+        walk: Draws the walks from each item's entity.
     """
 
     def __init__(self, sizes: Sizes, width: int, neighbours: int, walk: BiasedWalk) -> None:
@@ -33,6 +46,7 @@ class ItemContext(nn.Module):
         self.average = NeighbourConv("mean")
 
     def prepare(self, graph: HeteroData) -> None:
+        """Draw each item's triples and walks, once."""
         sizes, (item, entity) = self.sizes, edges(graph, IS)
         self.facts, (around, relation) = Facts.among_entities(graph), ItemFacts.of(graph)
         self.head = item.new_full((sizes.items,), sizes.entities)
@@ -59,7 +73,7 @@ class ItemContext(nn.Module):
         summary = self.reader(self._rows(entities, self.visited[items].T))[1][0]
         return self.merge(torch.cat([self._rows(entities, self.head[items]), summary], 1)).tanh()
 
-    def surroundings(self, entities: Tensor, items: Tensor | None) -> Tensor:
+    def neighbour_mean(self, entities: Tensor, items: Tensor | None) -> Tensor:
         """The mean of all the neighbours of each of these items, or of every item."""
         if items is None:
             return self.average((entities, None), self.around)

@@ -12,6 +12,11 @@ class Trend(nn.Module):
     """The log of an item's share of the next events: a mix of its counts at several half-lives.
 
     There is one mix for users with no past, and one for returning users, who look for newer items.
+
+    Args:
+        users, items: Their numbers.
+
+    Shapes: the events before a moment in, ``[items, 2]`` out.
     """
 
     def __init__(self, users: int, items: int) -> None:
