@@ -143,9 +143,15 @@ def _preamble(sample: list[Row], name: str, is_name: IsName) -> tuple[list[str] 
         if len(cells) != width and cells[0].startswith(("#", "%")):
             continue
         below = [row.cells for row in sample[at + 1 :] if len(row.cells) == width]
+        below = [row for row in below if any(row[1:])] or below
         numbered = [all(map(_has_digit, column)) for column in zip(*below, strict=True)]
         # A title is a lone cell that cannot be what is left of a row.
-        if len(cells) == 1 < width and any(numbered[:1]) and not _has_digit(cells[0].split()[0]):
+        if (
+            not any(cells[1:])
+            and width > 1
+            and any(numbered[:1])
+            and not _has_digit(cells[0].split()[0])
+        ):
             continue
         if len(cells) != width or width == 1 or any(re.search(r"\d\d|^\d", c) for c in cells):
             return None, at

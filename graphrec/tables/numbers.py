@@ -10,7 +10,9 @@ _GROUPED = r"[+-]?[1-9]\d{{0,2}}[{}]\d{{3}}"
 def to_numbers(values: pd.Series) -> np.ndarray:
     """As float64, with NaN for what is no number. A decimal comma is a point, and yes is 1."""
     if not pd.api.types.is_numeric_dtype(values):
-        text = values.astype(str).str.strip().str.lower().str.replace(",", ".")
+        text = values.astype(str).str.normalize("NFKC").str.strip().str.lower()
+        is_grouped = text.str.fullmatch(r"[+-]?\d{1,3}( \d{3})+([.,]\d+)?")
+        text = text.mask(is_grouped, text.str.replace(" ", "")).str.replace(",", ".")
         values = pd.to_numeric(text.replace(_YES_AND_NO), errors="coerce")
     return values.to_numpy(np.float64, na_value=np.nan)
 
