@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, NamedTuple
 from urllib.error import HTTPError
-from urllib.request import urlretrieve
+from urllib.request import urlopen
 from zipfile import ZipFile
 
 import pandas as pd
@@ -94,8 +94,9 @@ def _fetch(download: Download, folder: Path) -> None:
     with TemporaryDirectory() as temporary:
         fetched = Path(temporary, Path(download.url).name)
         try:
-            # Not PyG's download_url, which turns off the checking of certificates.
-            urlretrieve(download.url, fetched)
+            # PyG's download_url turns off the checking of certificates, and waits for ever.
+            with urlopen(download.url, timeout=60) as response:
+                fetched.write_bytes(response.read())
         except (OSError, HTTPException) as error:
             if isinstance(error, HTTPError):
                 error.close()
