@@ -198,3 +198,13 @@ def test_the_same_as_torch_scatter():
     torch.testing.assert_close(ops.segment_sum(adjacency, values), summed)
     shares = torch_scatter.scatter_softmax(values, edges[1], 0)
     torch.testing.assert_close(ops.segment_softmax(adjacency, values), shares)
+
+
+@pytest.mark.parametrize("width", [64, 128, 72])
+def test_a_large_product_with_fixed_weights_is_torchs(width):
+    edge_index, weight = torch.randint(5000, (2, 12_000)), torch.rand(12_000)
+    x, grad = torch.randn(5000, width, requires_grad=True), torch.randn(5000, width)
+    found = ops.neighbour_sum(Adjacency(edge_index, 5000, weight), x)
+    expected = torch.zeros_like(x).index_add(0, edge_index[1], weight[:, None] * x[edge_index[0]])
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, grad) for y in (found, expected)))

@@ -1,7 +1,8 @@
-"""float32 on the CPU: ``embedding_bag`` for fixed weights, and numba for the rest."""
+"""float32 on the CPU: numba, or ``embedding_bag`` where that is quicker."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,29 +10,33 @@ from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.jit import array, constant, kernel
+from graphrec.ops.rows import Rows
 from graphrec.ops.simd import (
     SIMD_WIDTH,
     exp,
     fill,
     greater,
+    load,
     load_some,
     padded,
     prefetch,
+    store,
     store_some,
     total,
 )
 from graphrec.ops.threads import spread
 
 _AHEAD = 8  # entries, which is about how long memory takes to answer
+_LARGE = 1 << 18  # numbers in a result
 
 
 def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
     _, heads, width = x.shape
     if weight is None:
-        return adjacency.rows.times(x.flatten(1), adjacency.row_weight).view(-1, heads, width)
+        return _times(adjacency.rows, x.flatten(1), adjacency.row_weight).view(-1, heads, width)
     if heads == 1 and width > 4 * SIMD_WIDTH:  # the kernel would need several passes
         in_rows = weight.flatten().index_select(0, adjacency.order)
-        return adjacency.rows.times(x.flatten(1), in_rows).view(-1, 1, width)
+        return _times(adjacency.rows, x.flatten(1), in_rows).view(-1, 1, width)
     # Each vector's first column, head and length, in groups of four.
     vectors = [
         (h * width + j, h, width - j) for h in range(heads) for j in range(0, width, SIMD_WIDTH)
@@ -69,6 +74,17 @@ def softmax_gradient(adjacency: Adjacency, shares: Tensor, grad: Tensor) -> Tens
     return out
 
 
+def _times(rows: Rows, x: Tensor, weight: Tensor | None) -> Tensor:
+    """``rows.times``. Without huge pages, a LightGCN step on Gowalla takes 1.5 times as long."""
+    shape = len(rows.ptr) - 1, x.shape[1]
+    if weight is None or shape[1] % (4 * SIMD_WIDTH) or math.prod(shape) < _LARGE:
+        return rows.times(x, weight)
+    out = _empty(*shape)
+    arrays = [array(each) for each in (*rows, weight.float(), x, out)]
+    spread(partial(_sparse_product, *arrays), arrays[0], cost=8)
+    return out
+
+
 def _empty(*shape: int) -> Tensor:
     """Room for a kernel's float32 result, aligned to a cache line.
 
@@ -82,6 +98,36 @@ def _empty(*shape: int) -> Tensor:
 def _over_rows(function: Callable[..., None], adjacency: Adjacency, *arrays: object) -> None:
     ptr, columns, order = map(array, (*adjacency.rows, adjacency.order))
     spread(lambda start, stop: function(ptr, columns, order, *arrays, start, stop), ptr, cost=8)
+
+
+@kernel
+def _sparse_product(
+    ptr: np.ndarray,
+    columns: np.ndarray,
+    weight: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Whole vectors and weights in the rows' order, so half the time of :func:`_gather`."""
+    last = np.uint64(len(columns) - 1)
+    for row in range(start, stop):
+        for j0 in range(0, x.shape[1], 4 * SIMD_WIDTH):
+            j1, j2, j3 = j0 + SIMD_WIDTH, j0 + 2 * SIMD_WIDTH, j0 + 3 * SIMD_WIDTH
+            a = b = c = d = fill(0)
+            for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+                source, share = columns[entry], fill(weight[entry])
+                for j in j0, j1, j2, j3:
+                    prefetch(x, (columns[min(entry + np.uint64(_AHEAD), last)], j))
+                a += share * load(x, (source, j0))
+                b += share * load(x, (source, j1))
+                c += share * load(x, (source, j2))
+                d += share * load(x, (source, j3))
+            store(out, (row, j0), a)
+            store(out, (row, j1), b)
+            store(out, (row, j2), c)
+            store(out, (row, j3), d)
 
 
 @kernel
