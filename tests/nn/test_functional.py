@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import graphrec
-from graphrec.models import CFKG, embedding
+from graphrec.models import CFKG
+from graphrec.nn import functional
 from graphrec.nn.functional import dropout
 
 
@@ -22,5 +23,5 @@ def test_sparse_gradients_train_as_dense_ones_do(parts, monkeypatch):
 
     sparse = table()
     assert sparse.numel() > 1 << 18
-    monkeypatch.setattr(embedding, "table_rows", lambda table, index: table[index])
+    monkeypatch.setattr(functional, "embedding", lambda index, table, *_, sparse: table[index])
     torch.testing.assert_close(sparse, table(), atol=2e-4, rtol=0)
