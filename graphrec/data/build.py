@@ -53,6 +53,9 @@ def build_graph(
             (``"s"``, ``"ms"``, ``"us"`` or ``"ns"``), or ``"days"`` for a spreadsheet's numbers.
         encoding: That of every text file, by default UTF-8. See :class:`TextFile` for one file's.
         separator: That of every text file, by default the one that its rows show.
+
+    Returns:
+        A graph with the node types ``"user"`` and ``"item"``, and ``"entity"`` if there are any.
     """
 
     def written(source: Any) -> Any:

@@ -31,6 +31,9 @@ def split(
             (a random one if there are no times). With the last two, every user stays in training.
         sizes: The share of each part. With ``"last"`` only their number matters.
         at: The moments at which later parts begin, in place of ``sizes``.
+
+    Returns:
+        A graph for each part, the training part first.
     """
     graph = checked(graph)
     shares = np.asarray(sizes, float)
@@ -54,7 +57,16 @@ def split(
 
 
 def folds(graph: HeteroData, k: int = 5, *, seed: int = 0) -> list[tuple[HeteroData, HeteroData]]:
-    """``k`` random pairs of training and test graphs. Each interaction is tested once."""
+    """``k`` random pairs of training and test graphs. Each interaction is tested once.
+
+    Args:
+        graph: The interactions to divide.
+        k: The number of folds.
+        seed: Fixes which interaction goes to which fold.
+
+    Returns:
+        A ``(train, test)`` pair for each fold.
+    """
     require_count("k", k, least=2)
     graph = checked(graph)
     fold = _deal_pairs(graph, "random", np.full(k, 1 / k), seed)

@@ -55,6 +55,9 @@ def generate(
         homophily: The share of those who are in the user's own circle.
         drift: The share of users whose favourite genre changes during the year.
         noise: The standard deviation of a rating's noise, before rounding.
+
+    Returns:
+        The :class:`Tables`, whose ``graph()`` is ready for ``fit``.
     """
     for name, value in ("groups", groups), ("events", events), ("friends", friends):
         require_count(name, value)

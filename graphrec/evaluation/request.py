@@ -39,12 +39,17 @@ def evaluate(
     No test row is dropped: unknown users and items get their fallback scores.
 
     Args:
+        recommender: What ``fit`` or ``load`` returned.
+        test: A graph of the held-out interactions, such as the last part of ``split``.
         k: The cut-off of ranking metrics, or several. By default 10.
         metrics: Names such as ``"rmse"``, ``"ndcg"`` or ``"recall@20"``. By default those of the
             recommender's task, and the ranking ones too if ``k`` or ``candidates`` is given.
         candidates: A table of user and item. Each user's test items are ranked among these, seen
             or not, in place of all items.
         exclude_seen: Whether training and validation items are left out of a full ranking.
+
+    Returns:
+        An :class:`Evaluation`: the figures by name, with their ``counts`` and ``per_user`` values.
     """
     test = merge_repeats(checked(test))
     catalogue = recommender.catalogue

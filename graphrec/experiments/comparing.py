@@ -54,6 +54,8 @@ def compare(
 
     Args:
         models: Models or their names, in a list or by label.
+        graph: The data to split, or the training part of it.
+        valid: Held-out interactions on which models stop and choose, as in ``fit``.
         test: With it, ``graph`` is the training part of a published split. Without it the newest
             fifth of ``graph`` is tested where there are times, and otherwise five random folds.
         seeds: How many, or which. Each model is fitted once for each seed and fold.
@@ -61,6 +63,9 @@ def compare(
         task: By default ranking, unless some model only predicts ratings.
         metrics: As in ``evaluate``. The first decides which model is best. By default RMSE and MAE,
             or NDCG and recall.
+
+    Returns:
+        A :class:`Comparison`, which prints as a table with intervals and paired tests.
     """
     named, graph = _labelled(models), checked(graph)
     given = [model for model in named.values() if isinstance(model, Model)]

@@ -49,7 +49,11 @@ def tune(
     Args:
         model: A model, its class or its name. Settings that differ from the class's stay fixed.
         valid: By default a tenth of ``graph``, as in ``fit``.
+        trials: The most settings to try.
         space: The values to try for each setting, in place of ``model.search_space()``.
+
+    Returns:
+        A :class:`Tuning`, with the best settings as an untrained ``model`` and all ``trials``.
     """
     optuna = optional("optuna", "tune")
     require_count("trials", trials)

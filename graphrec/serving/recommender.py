@@ -74,10 +74,14 @@ class Recommender:
     def predict(
         self, pairs: Source | Iterable[tuple[Any, Any]], *, columns: Columns | None = None
     ) -> pd.DataFrame:
-        """``user``, ``item``, ``score`` and ``fallback`` for each pair, in the order given.
+        """Score given pairs. A predicted rating is clipped to the range of the training ratings.
 
-        ``pairs`` is a DataFrame, a path or a list of ``(user, item)``. A predicted rating is
-        clipped to the range of the training ratings.
+        Args:
+            pairs: A DataFrame, a path or a list of ``(user, item)``.
+            columns: The table's user and item columns, as in :func:`graphrec.build_graph`.
+
+        Returns:
+            ``user``, ``item``, ``score`` and ``fallback`` for each pair, in the order given.
         """
         if not (isinstance(pairs, str) or is_table(pairs)):
             pairs = pd.DataFrame(
@@ -110,7 +114,7 @@ class Recommender:
         exclude_seen: bool = True,
         at: Moment | None = None,
     ) -> pd.DataFrame:
-        """``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback``: the top ``k``.
+        """Each user's top ``k`` items.
 
         A user gets one list however often they are named, and a shorter one if few items are left.
 
@@ -121,6 +125,9 @@ class Recommender:
             deny: Never these items, in the same forms.
             exclude_seen: ``False`` lets a user get what they already have.
             at: The moment for a model over time. By default just after the last event.
+
+        Returns:
+            A DataFrame of ``user``, ``item``, ``rank`` (from 1), ``score`` and ``fallback``.
         """
         parts = list(
             self.stream(users, k, allow=allow, deny=deny, exclude_seen=exclude_seen, at=at)
@@ -166,7 +173,7 @@ class Recommender:
         deny: Any = None,
         exclude_seen: bool = True,
     ) -> pd.DataFrame:
-        """``item``, ``rank``, ``score`` and ``fallback`` for someone who is not in the graph.
+        """The top ``k`` items for someone who is not in the graph, by fold-in.
 
         Nothing is trained. Unknown ids are left out with a warning, and with nothing left the list
         is the fallback.
@@ -177,6 +184,9 @@ class Recommender:
                 has the highest rating.
             friends: Users whom they trust.
             allow, deny: Item ids, as in :meth:`recommend`.
+
+        Returns:
+            A DataFrame of ``item``, ``rank``, ``score`` and ``fallback``.
         """
         require_count("k", k)
         filters = Filters.of(allow, deny, self.catalogue, self.scorer.model.sizes[1], id_array([]))
@@ -193,7 +203,15 @@ class Recommender:
         return pd.DataFrame({**columns, "fallback": np.full(len(row), is_blank)}, copy=False)
 
     def explain(self, user: Any, item: Any, k: int = 10) -> Explanation:
-        """The ``k`` past items, friends and facts that move a pair's score most."""
+        """The ``k`` past items, friends and facts that move a pair's score most.
+
+        Args:
+            user, item: The pair, by raw id.
+            k: The most reasons to give.
+
+        Returns:
+            An :class:`Explanation`, with the score and a ``table`` of reasons.
+        """
         require_count("k", k)
         asked = [id_array(each) for each in (user, item)]
         if any(len(each) != 1 for each in asked):
@@ -209,11 +227,27 @@ class Recommender:
         return Explanation(pair[0].item(), pair[1].item(), score, False, reasons)
 
     def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
-        """``item``, ``similar``, ``rank`` and ``score``, which is a cosine."""
+        """The items whose embeddings are nearest to those of the given ones.
+
+        Args:
+            items: One id or several.
+            k: How many to find for each.
+
+        Returns:
+            A DataFrame of ``item``, ``similar``, ``rank`` and ``score``, which is a cosine.
+        """
         return self._similar("item", self.catalogue.items, items, k)
 
     def similar_users(self, users: Any, k: int = 10) -> pd.DataFrame:
-        """``user``, ``similar``, ``rank`` and ``score``, which is a cosine."""
+        """The users whose embeddings are nearest to those of the given ones.
+
+        Args:
+            users: One id or several.
+            k: How many to find for each.
+
+        Returns:
+            A DataFrame of ``user``, ``similar``, ``rank`` and ``score``, which is a cosine.
+        """
         return self._similar("user", self.catalogue.users, users, k)
 
     def embeddings(self, kind: Literal["user", "item"] = "item") -> pd.DataFrame:
@@ -300,6 +334,9 @@ def load(path: str | os.PathLike[str], *, device: Any = "cpu") -> Recommender:
 
     Args:
         device: Where a network runs, for the models and calls that need one.
+
+    Returns:
+        The :class:`Recommender` that was saved.
     """
     if str(device) != "cpu":
         device = import_module("graphrec.ops.device").usable_device(device)

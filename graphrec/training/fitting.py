@@ -73,6 +73,7 @@ def fit(
     Args:
         model: A model, or its name. ``"auto"`` tries those that suit the graph, and takes the best
             or a blend of the best; see ``recommender.choice``.
+        graph: The training data, from :func:`build_graph` or :func:`split`.
         valid: Held-out interactions on which to stop and to choose open settings. No weight is
             learnt from them, but they count as seen. Without them a model that needs such data
             gets a tenth of ``graph``, and is then trained again on every row.
@@ -80,11 +81,16 @@ def fit(
         min_rating: For ranking, the least rating that is a like. Lower ones still count as seen.
             By default half the largest rating on a scale that ends at 10 or below, and otherwise
             anything above 0.
+        seed: Fixes every random draw of the training.
+        device: Where to train, such as ``"cuda"``.
         epochs: With ``valid``, the most epochs. Without it, exactly this many. ``"set"`` takes the
             model's own setting in that way. For ``"auto"``, and a blend that has anything to
             choose, it is always the most.
         precision: ``"bfloat16"`` takes a step's dense products in 16 bits. Weights keep 32.
         checkpoint: A folder in which to keep progress. The same call then resumes from it.
+
+    Returns:
+        A :class:`Recommender`, whose ``history`` has a row for each epoch.
     """
     require_count("seed", seed, least=0)
     if precision not in get_args(Precision):
@@ -141,7 +147,16 @@ def fit(
 
 
 def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recommender:
-    """A recommender's model, settings, task and seed on new data, with nothing chosen again."""
+    """A recommender's model, settings, task and seed on new data, with nothing chosen again.
+
+    Args:
+        recommender: The one whose model and settings are kept.
+        graph: The new training data.
+        **options: Other arguments of :func:`fit`.
+
+    Returns:
+        A new :class:`Recommender`. The old one is unchanged.
+    """
     training = recommender.training
     same: dict[str, Any] = {"task": recommender.task, "seed": training.seed, "epochs": "set"}
     graph, learnt = checked(graph), recommender.edges

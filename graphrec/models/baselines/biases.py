@@ -11,6 +11,8 @@ class Biases(Factorization):
     r"""Biases alone, the baseline predictor of Koren (2008).
 
     .. math:: \hat r_{ui} = \mu + b_u + b_i
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     published = BiasedMF.published

@@ -44,6 +44,9 @@ class Factorization(Model, settings=Descent):
             inform the prior.
         regularization: For descent, the weight of the squared norms.
         social_weight: For descent, the weight of the social term.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, whose dot product is the rating. Descent
+    gives ``[seeds, factors + 2]``, and Gibbs sampling a low-rank form of the samples' mean.
     """
 
     tasks = ("rating",)

@@ -7,6 +7,8 @@ class BasicMF(Factorization):
     .. math:: \hat r_{ui} = p_u^\top q_i
 
     By default it factorises around the mean rating.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     biases = False

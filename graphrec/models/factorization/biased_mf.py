@@ -11,6 +11,8 @@ class BiasedMF(Factorization):
     .. math:: \hat r_{ui} = \mu + b_u + b_i + p_u^\top q_i
 
     The published objective counts a node's norm once for each of its ratings.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     published = PUBLISHED | {"biases": True, "regularization": 0.1}

@@ -17,6 +17,8 @@ class EALS(IALS):
     Args:
         unobserved_weight: The mean of :math:`a_i`.
         popularity_power: :math:`a_i` is proportional to the item's likes to this power.
+
+    Shapes: as for :class:`IALS`.
     """
 
     published = {

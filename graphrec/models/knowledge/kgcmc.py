@@ -20,7 +20,7 @@ from graphrec.serving import Scorer
 
 
 class KGCMC(Model, settings=MatrixCompletion):
-    r"""Graph-attention matrix completion with an item's context in a knowledge graph.
+    r"""Graph-attention matrix completion with knowledge-graph context (Sun and Chen).
 
     A :class:`GCMCEncoder` with attention gives each user and item a vector from the ratings. An
     :class:`ItemContext` adds two things to an item. In the local context, the user attends over the

@@ -12,7 +12,7 @@ from graphrec.nn import CosineDecoder, LightConv, NodeEmbeddings, Tower, views
 
 
 class MAMF(Model, settings=Propagation):
-    r"""Deep matrix factorisation joined with its attention variant.
+    r"""Deep matrix factorisation joined with its attention variant (Li et al.).
 
     Users and items each have a dense tower :math:`z`, and one whose dense layers :math:`m`
     alternate with softmax gates :math:`x` (:class:`Tower`). The score is
@@ -84,6 +84,8 @@ class DeepMF(MAMF):
     r"""MAMF's first branch alone: the embeddings' product and the dense towers.
 
     .. math:: h^\top [p^\top q ; z_u * z_i] + b
+
+    Shapes: as for :class:`MAMF`, with the columns of one branch.
     """
 
     attentive = False
@@ -93,6 +95,8 @@ class DeepAMF(MAMF):
     r"""MAMF's second branch alone: the towers with attention.
 
     .. math:: h^\top [x_u * x_i ; m_u^\top m_i] + b
+
+    Shapes: as for :class:`MAMF`, with the columns of one branch.
     """
 
     dense = False

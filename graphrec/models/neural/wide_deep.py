@@ -6,9 +6,11 @@ from graphrec.models.objectives import State
 
 
 class WideDeep(NCF):
-    r"""Wide & Deep (Cheng et al., 2016). With ids alone, the wide part is two biases.
+    """Wide & Deep (Cheng et al., 2016). With ids alone, the wide part is two biases.
 
     .. math:: s_{ui} = b_u + b_i + MLP([p_u ; q_i])
+
+    Shapes: as for :class:`NCF`, but ``"user"`` and ``"item"`` are ``[seeds, 2]``.
     """
 
     @property

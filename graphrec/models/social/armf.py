@@ -31,6 +31,8 @@ class ARMF(Factorization, settings=CoRatingWalks):
 
     ``ARMF()`` adds biases and averages Gibbs samples. A user's prior leans towards their similar
     friends, those they trust and those who trust them, each by a learnt share.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     uses = (TRUSTS,)
@@ -51,6 +53,8 @@ class NEMF(Factorization, settings=CoRatingWalks):
     .. math:: \hat r_{ui} = p_u^\top q_i
 
     Under Gibbs sampling, that is an isotropic prior.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     uses, published = ARMF.uses, ARMF.published

@@ -23,6 +23,8 @@ class CUNE(Factorization, settings=Walks):
     published social term is
 
     .. math:: \sum_u \sum_{v \in H_u} \|p_u - p_v\|^2
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     published = PUBLISHED | PUBLISHED_WALKS | {"social_weight": 0.1}

@@ -21,7 +21,7 @@ from graphrec.serving.profiles import Profiles
 
 
 class MAGN(Model, settings=Propagation):
-    r"""Social recommendation with gates and multi-head attention over friends.
+    r"""Social recommendation with gates and multi-head attention over friends (Qiu et al.).
 
     A user :math:`u` and each friend :math:`v` whom they trust pass through a pair gate and a small
     memory, which give the part :math:`f_v` of the friend's taste that concerns the user. Attention

@@ -12,6 +12,8 @@ class SNCF(NCF):
     r"""Social NCF, a baseline of Chen et al. (2019): a user's input adds those whom they trust.
 
     .. math:: p'_u = p_u + mean_{u \to v}\, p_v
+
+    Shapes: as for :class:`NCF`.
     """
 
     uses = (TRUSTS,)

@@ -15,6 +15,8 @@ class SocialMF(Factorization):
     Where a truster's weights :math:`t_{uv}` sum to 1, the published social term is
 
     .. math:: \sum_u \|p_u - \sum_v t_{uv} p_v\|^2
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     needs = (TRUSTS,)

@@ -14,6 +14,8 @@ class SocialRec(Factorization):
     The published term is :math:`\sum_{u \to v} (c_{uv} - p_u^\top z_v)^2`, with a second table
     :math:`z` and :math:`c_{uv} = t_{uv} \sqrt{in_v / (out_u + in_v)}`. It draws together users
     who trust the same people, so under Gibbs sampling those users set each other's prior.
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     needs = (TRUSTS,)

@@ -18,6 +18,8 @@ class SocialReg(Factorization):
     The published social term is
 
     .. math:: \sum_{u \to v} sim_{uv} \|p_u - p_v\|^2
+
+    Shapes: a graph in; ``"user"`` and ``"item"`` out, each ``[nodes, width]`` with the biases.
     """
 
     needs = (TRUSTS,)

@@ -24,7 +24,7 @@ _NODES_AT_ONCE = 1 << 14
 
 
 class DriftLSTM(Model, settings=Embeddings):
-    r"""Long-term factors beside short-term interest, with an LSTM for users and one for items.
+    r"""Long-term factors beside user and item LSTMs for drifting interest (Liu, Ma and He).
 
     .. math:: s_{uit} = h_u^\top h_i + U_u^\top V_i + b_i
 

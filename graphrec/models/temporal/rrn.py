@@ -7,6 +7,8 @@ class RRN(DriftLSTM):
     .. math:: s_{uit} = h_{ut}^\top h_{it} + U_u^\top V_i + b_i
 
     It is :class:`DriftLSTM` with the published inputs, no attention and a fixed item bias.
+
+    Shapes: as for :class:`DriftLSTM`.
     """
 
     attends = False
