@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_CHEAP_COPY = 1 << 22  # numbers
+
 
 class Csr(NamedTuple):
     """Compressed sparse rows: row ``r`` holds ``columns[ptr[r]:ptr[r + 1]]``."""
@@ -87,7 +89,7 @@ class Csr(NamedTuple):
         weight = np.ones(len(columns), np.float32) if weight is None else weight.astype(np.float32)
         if table.shape[1] == 1:
             return self.sums(weight * table[:, 0].take(columns))[:, None]
-        if len(self.ptr) == 2:  # one request need not load a kernel
+        if len(self.ptr) == 2 and len(columns) * table.shape[1] < _CHEAP_COPY:  # loads no kernel
             return weight[None] @ table[columns]
         from graphrec.ops.csr_product import csr_product
 

@@ -56,8 +56,9 @@ class PathScorer(Scorer):
             fans = self._rows("fans").select(liked.columns)
             overlap = np.zeros((len(users), len(inverse)), np.float32)
             np.add.at(overlap, (places[0][fans.owners()], fans.columns), weight[fans.owners()])
-            shared = np.flatnonzero(overlap.any(0))
-            products = -self._rows("fans").times((overlap[:, shared] @ inverse[shared]).T).T
+            met = overlap.nonzero()
+            mixed = Csr.from_pairs(*met, len(users)).times(inverse, overlap[met])
+            products = -self._rows("fans").times(mixed.T).T
             np.add.at(products, places, weight)
             products /= self.model.settings["regularization"]
         scores = np.divide(products, -diagonal, order="C")
