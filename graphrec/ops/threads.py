@@ -116,7 +116,7 @@ def _pool() -> ThreadPoolExecutor:
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread.
+    """Holds BLAS to one thread. NumPy's threads spin after a product, on cores that torch needs.
 
     The limit is the whole process's: the first thread in sets it, and the last lifts it.
     """

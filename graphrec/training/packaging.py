@@ -13,6 +13,7 @@ from graphrec.nn import views
 from graphrec.nn.facts import ItemFacts
 from graphrec.ops import Adjacency
 from graphrec.ops.csr import Csr
+from graphrec.ops.threads import SERIAL_BLAS
 from graphrec.serving import Catalogue, Scorer
 from graphrec.serving.catalogue import TrainingEdges
 from graphrec.serving.fold_in import least_squares, regression
@@ -65,11 +66,12 @@ def training_edges(graph: HeteroData, later: Arrays | None) -> TrainingEdges:
 def with_fold_in(scorer: Scorer, graph: HeteroData) -> Scorer:
     """Learn from the trained nodes how to give a state to any other."""
     terms = dict(scorer.terms)
-    if "regression" in scorer.fold_in:
-        usual_rating = biases(graph)[1].float().numpy() if scorer.bounds else None
-        terms |= regression.learn_users(scorer, profiles_of(graph), usual_rating)
-    if "posterior" in scorer.fold_in:
-        terms |= least_squares.learn_prior(scorer, profiles_of(graph))
-    if "entity" in scorer.state:
-        terms |= regression.learn_items(scorer, Csr.of(ItemFacts.of(graph).neighbours))
+    with SERIAL_BLAS:  # NumPy's threads would spin on, and slow down torch's next tenth of a second
+        if "regression" in scorer.fold_in:
+            usual_rating = biases(graph)[1].float().numpy() if scorer.bounds else None
+            terms |= regression.learn_users(scorer, profiles_of(graph), usual_rating)
+        if "posterior" in scorer.fold_in:
+            terms |= least_squares.learn_prior(scorer, profiles_of(graph))
+        if "entity" in scorer.state:
+            terms |= regression.learn_items(scorer, Csr.of(ItemFacts.of(graph).neighbours))
     return replace(scorer, terms=terms)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphrec.ops.threads import SERIAL_BLAS
 from graphrec.serving.fold_in.regression import sample, with_friends
 from graphrec.serving.profiles import FRIENDS_WORTH, Profiles
 from graphrec.serving.trained_model import Arrays
@@ -18,8 +19,10 @@ def implicit_terms(
 ) -> Arrays:
     """The parts of a user's equations in iALS or eALS that do not depend on what they like."""
     item = state["item"]
+    with SERIAL_BLAS:  # it runs between torch's epochs
+        gram = item.T * missed @ item
     terms = {
-        "gram": item.T * missed @ item + ridge * np.eye(item.shape[1]),
+        "gram": gram + ridge * np.eye(item.shape[1]),
         "curvature": 1 - discount,
         "ridge": ridge_per_like,
         "mean": state["user"].mean(0),

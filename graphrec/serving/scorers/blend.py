@@ -1,6 +1,7 @@
 """The scorer of a blend. Its members know different users and items, by indices of their own."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphrec.ops.csr import Csr
+from graphrec.ops.threads import SERIAL_BLAS
 from graphrec.serving.fold_in import normalized
 from graphrec.serving.profiles import Profiles
 from graphrec.serving.scorers.base import Fallback, Scorer
@@ -97,11 +99,13 @@ class BlendScorer(Scorer):
 
     def known_tile(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(users), len(items)), np.float32)
+        has_network = any(member.scorer.kind == "network" for member in self.members)
         for scorer, scale, own_users, own_items in self.members:
             height, width = scorer.tile_shape
             width = max(width, 16 * height * width // len(users))
             for part in (slice(start, start + width) for start in range(0, len(items), width)):
-                scores[:, part] += scale * scorer.tile(own_users[users], own_items[items[part]])
+                with SERIAL_BLAS if has_network and scorer.kind != "network" else nullcontext():
+                    scores[:, part] += scale * scorer.tile(own_users[users], own_items[items[part]])
         return scores
 
     @cached_property
