@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 from torch_geometric.nn import MessagePassing
+from torch_geometric.typing import OptTensor  # on Python 3.12, PyG cannot read `Tensor | None`
 
 from graphrec.errors import InputError
 from graphrec.ops import Adjacency, neighbour_sum
@@ -123,12 +124,12 @@ class FusedMessagePassing(MessagePassing):
             out = out if changed is None else changed
         return out
 
-    def message(self, x_j: Tensor, edge_weight: Tensor | None) -> Tensor:
+    def message(self, x_j: Tensor, edge_weight: OptTensor) -> Tensor:
         """What each edge carries: its sender's features times its weight."""
         return x_j if edge_weight is None else weighted(x_j, edge_weight)
 
     def message_and_aggregate(
-        self, adjacency: Adjacency, senders: Tensor, edge_weight: Tensor | None = None
+        self, adjacency: Adjacency, senders: Tensor, edge_weight: OptTensor = None
     ) -> Tensor:
         """Each receiver's sum of :meth:`message`, over an adjacency from senders to receivers.
 

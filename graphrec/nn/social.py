@@ -6,6 +6,7 @@ or pass ``flow="target_to_source"``.
 
 import torch
 from torch import Tensor
+from torch_geometric.typing import OptTensor
 
 from graphrec.nn.base import Edges, Features, FusedMessagePassing, pair, weighted
 from graphrec.nn.neighbour_conv import per_weight, total_weight
@@ -31,7 +32,7 @@ class SocialDeviation(FusedMessagePassing):
         - output: ``[receivers, width]``
     """
 
-    def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, x: Features, edge_index: Edges, edge_weight: OptTensor = None) -> Tensor:
         edges, (_, receivers) = self.adjacency(x, edge_index), self.oriented(pair(x))
         total = total_weight(self.oriented(edges), edge_weight)
         mean = per_weight(self.propagate(edges, x=x, edge_weight=edge_weight), total)
@@ -54,10 +55,10 @@ class SocialDistance(FusedMessagePassing):
         - output: ``[receivers]``
     """
 
-    def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, x: Features, edge_index: Edges, edge_weight: OptTensor = None) -> Tensor:
         return self.propagate(edge_index, x=x, edge_weight=edge_weight)
 
-    def message(self, x_i: Tensor, x_j: Tensor, edge_weight: Tensor | None) -> Tensor:  # type: ignore[override]
+    def message(self, x_i: Tensor, x_j: Tensor, edge_weight: OptTensor) -> Tensor:  # type: ignore[override]
         distance = (x_i - x_j).square().sum(1)
         return distance if edge_weight is None else weighted(distance, edge_weight)
 
@@ -66,7 +67,7 @@ class SocialDistance(FusedMessagePassing):
         adjacency: Adjacency,
         senders: Tensor,
         receivers: Tensor,
-        edge_weight: Tensor | None = None,
+        edge_weight: OptTensor = None,
     ) -> Tensor:
         # The square is expanded, so that what is summed depends on the sender alone.
         squares_j, squares_i = (end.square().sum(1, keepdim=True) for end in (senders, receivers))
