@@ -8,7 +8,7 @@ import torch  # noqa: F401 (before the block below, which would undo its warning
 
 with warnings.catch_warnings():
     # PyG scripts two of its own classes on import, and a user can do nothing about it.
-    warnings.filterwarnings("ignore", "`torch.jit.script`", FutureWarning)
+    warnings.filterwarnings("ignore", "`torch.jit.script`")
     from torch_geometric import inspector
     from torch_geometric.nn import sequential
 

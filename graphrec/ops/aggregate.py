@@ -238,7 +238,9 @@ class _Diffuse(torch.autograd.Function):
         result = x
         for _ in range(steps):
             result = primitive("gather", adjacency, result, None).add_(x)
-        return result.div_(steps + 1) if steps else x.clone()
+        # Compiled by torch 2.11, a result that was written in place gets a gradient of zero.
+        is_ours = steps and not torch.compiler.is_compiling()
+        return result.div_(steps + 1) if is_ours else result / (steps + 1)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
