@@ -43,24 +43,29 @@ def _step(table: nn.Parameter, encode: Sum, triples: Tensor) -> Callable[[], Non
     return step
 
 
+def light_gcn_steps(likes: Tensor, users: int, items: int) -> dict[str, Callable[[], None]]:
+    """A training step by each way to aggregate, on the device of ``likes``."""
+    edge_index, nodes = undirected(likes, users), users + items
+    chosen = edge_index[:, torch.randint(likes.shape[1], (BATCH,))]
+    triples = torch.cat([chosen, users + torch.randint(items, (1, BATCH), device=likes.device)])
+    model = pyg.LightGCN(nodes, WIDTH, LAYERS).to(likes.device)
+    table, sums = model.embedding.weight, neighbour_sums(edge_index, nodes)
+    encoders = {
+        "graphrec": partial(LightConv(LAYERS), edge_index=Adjacency(edge_index, nodes)),
+        **{name: partial(_smoothed, each) for name, each in sums.items()},
+        "PyG LightGCN": lambda _: model.get_embedding(edge_index),
+    }
+    for encode in encoders.values():
+        torch.testing.assert_close(encode(table), encoders["graphrec"](table))
+    return {name: _step(table, each, triples) for name, each in encoders.items()}
+
+
 def light_gcn_step(run: Run) -> pd.DataFrame:
     def measure(data: str) -> dict[str, float]:
         graph = DATA[data]()[0]
-        likes, (users, items, *_) = graph[RATES].edge_index, Sizes.of(graph)
-        edge_index, nodes = undirected(likes, users), users + items
-        chosen = edge_index[:, torch.randint(likes.shape[1], (BATCH,))]
-        triples = torch.cat([chosen, users + torch.randint(items, (1, BATCH))])
-        model = pyg.LightGCN(nodes, WIDTH, LAYERS)
-        table, sums = model.embedding.weight, neighbour_sums(edge_index, nodes)
-        encoders = {
-            "graphrec": partial(LightConv(LAYERS), edge_index=Adjacency(edge_index, nodes)),
-            **{name: partial(_smoothed, each) for name, each in sums.items()},
-            "PyG LightGCN": lambda _: model.get_embedding(edge_index),
-        }
-        for encode in encoders.values():
-            torch.testing.assert_close(encode(table), encoders["graphrec"](table))
-        seconds = race([_step(table, each, triples) for each in encoders.values()], at_least=0.5)
-        return {name: 1000 * each for name, each in zip(encoders, seconds, strict=True)}
+        steps = light_gcn_steps(graph[RATES].edge_index, *Sizes.of(graph)[:2])
+        seconds = race(list(steps.values()), at_least=0.5)
+        return {name: 1000 * each for name, each in zip(steps, seconds, strict=True)}
 
     rows = [run.cell(partial(measure, data), data=data) for data in DATA]
     table = pd.DataFrame(rows).drop(columns="section").melt("data", None, "ms a step of", "ms")

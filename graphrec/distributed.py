@@ -2,26 +2,50 @@
 
 import atexit
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from graphrec.errors import InputError, TooLarge
 from graphrec.processes import process_count, process_number
 
 
-def join(device: torch.device) -> torch.device:
-    """Under ``torchrun``, meet the other processes. Returns this one's device."""
-    if not (dist.is_available() and dist.is_torchelastic_launched()):
+def own_device(device: str | torch.device) -> str | torch.device:
+    """Under ``torchrun``, a GPU means this process's own. No other is touched."""
+    if not (_is_launched() and str(device).startswith("cuda") and torch.cuda.is_available()):
         return device
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
-    if not dist.is_initialized():
+    if (number := int(os.environ["LOCAL_RANK"])) >= (count := torch.cuda.device_count()):
+        raise InputError(f"there are more processes than the {count} GPU(s); use device='cpu'")
+    torch.cuda.set_device(number)
+    return torch.device("cuda", number)
+
+
+def join(device: torch.device) -> None:
+    """Under ``torchrun``, meet the other processes."""
+    if _is_launched() and not dist.is_initialized():
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
-    return device
+
+
+def _is_launched() -> bool:
+    return dist.is_available() and dist.is_torchelastic_launched()
+
+
+@contextmanager
+def refused_together() -> Iterator[None]:
+    """What is too large for one process is refused by all, or the others would wait for it."""
+    refusals: list[TooLarge | None] = [None] * process_count()
+    try:
+        yield
+    except TooLarge as error:
+        refusals[process_number()] = error
+    if process_count() > 1:
+        dist.all_gather_object(refusals, refusals[process_number()])
+    if refusal := next(filter(None, refusals), None):
+        raise refusal
 
 
 def agreed[T](value: T) -> T:

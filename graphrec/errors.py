@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class TooLarge(InputError):
-    """Work that is refused before it starts, because it cannot fit."""
+    """Work that cannot fit in memory. Most is refused before it starts."""
 
 
 class Diverged(InputError):

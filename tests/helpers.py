@@ -5,6 +5,15 @@ from torch_geometric.data import HeteroData
 import graphrec
 from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, restrict
+from graphrec.models.registry import built_in_models
+
+# Every model with each of its tasks, and as published.
+MODELS = built_in_models()
+DEFAULTS = {f"{name}-{task}": (cls(), task) for name, cls in MODELS.items() for task in cls.tasks}
+PUBLISHED = {
+    f"{name}.paper": (cls.paper(), cls.tasks[0]) for name, cls in MODELS.items() if cls.published
+}
+CASES = DEFAULTS | PUBLISHED
 
 
 def rows_of(graph, edge_type=RATES):

@@ -49,7 +49,7 @@ def train(
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: Annotated[int | None, Option(min=0, help="The same seed gives the same model.")] = None,
-    device: options.Device = "cpu",
+    device: options.TrainingDevice = None,
     precision: Annotated[
         Literal["float32", "bfloat16"], Option(help="Of a step's dense products.")
     ] = "float32",
@@ -105,7 +105,7 @@ def compare(
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: options.Seed = 0,
-    device: options.Device = "cpu",
+    device: options.TrainingDevice = None,
     checkpoint: options.Checkpoint = None,
 ) -> None:
     """Test several models on the same data, with intervals and paired tests."""
@@ -157,7 +157,7 @@ def tune(
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: options.Seed = 0,
-    device: options.Device = "cpu",
+    device: options.TrainingDevice = None,
     checkpoint: options.Checkpoint = None,
 ) -> None:
     """Search a model's settings on validation data, and list the trials."""

@@ -51,6 +51,9 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same model.")]
 Device = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
+TrainingDevice = Annotated[
+    str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")
+]
 Checkpoint = Annotated[
     Path | None, Option(metavar="FOLDER", help="Keep progress here, and resume from it.")
 ]

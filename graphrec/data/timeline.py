@@ -1,7 +1,9 @@
 """Events in the order of time."""
 
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -9,19 +11,22 @@ from torch_geometric.data import HeteroData
 from graphrec.data.events import time_keys
 from graphrec.data.schema import RATES
 from graphrec.errors import InputError
+from graphrec.ops.sizes import totals
 from graphrec.ops.sorting import sort_stably, taken
 
 _WEEK = 7 * 86_400
 _FEWEST_EVENTS = 20  # from which a pause can be called unusual
 
 
-class Timeline(NamedTuple):
-    """Events, oldest first. A user of -1 is unknown, and their event still counts for the item."""
-
+class _Events(NamedTuple):
     user: Tensor
     item: Tensor
     time: Tensor
     rating: Tensor  # 1 where there are none
+
+
+class Timeline(_Events):
+    """Events, oldest first. A user of -1 is unknown, and their event still counts for the item."""
 
     @classmethod
     def of(cls, graph: HeteroData) -> "Timeline":
@@ -31,7 +36,12 @@ class Timeline(NamedTuple):
         rating = graph[RATES].get("rating", torch.ones(len(time), device=time.device))
         return cls(user, item, time, rating).select(sort_stably(time_keys(graph))[1])
 
-    @property
+    @cached_property
+    def clock(self) -> np.ndarray:
+        """The times on the host, which can then cut at a moment without waiting for a GPU."""
+        return self.time.cpu().numpy()
+
+    @cached_property
     def end(self) -> int:
         """The moment just after the last event that is no stray.
 
@@ -41,12 +51,12 @@ class Timeline(NamedTuple):
         count = len(self.time)
         span = max(count // 10, _FEWEST_EVENTS)
         first = max(count - 1 - max(count // 100, 1), span)
-        tail = self.time[first:]
+        tail = self.clock[first:]
         if len(tail) > 1 and tail[-1] - tail[0] > _WEEK:
-            usual = (tail - self.time[first - span : count - span]).clamp(min=_WEEK)
-            if len(pauses := (tail.diff() > usual[:-1]).nonzero()):
+            usual = (tail - self.clock[first - span : count - span]).clip(min=_WEEK)
+            if len(pauses := np.flatnonzero(np.diff(tail) > usual[:-1])):
                 return int(tail[pauses[0]]) + 1
-        return int(self.time[-1]) + 1
+        return int(self.clock[-1]) + 1
 
     def select(self, chosen: Tensor | slice) -> "Timeline":
         if isinstance(chosen, slice) or chosen.dtype == torch.bool:
@@ -55,8 +65,10 @@ class Timeline(NamedTuple):
 
     def before(self, moment: int, span: int | None = None) -> "Timeline":
         """The events strictly before ``moment``, and at most ``span`` seconds before it."""
-        start = 0 if span is None else int(torch.searchsorted(self.time, moment - span))
-        return self.select(slice(start, int(torch.searchsorted(self.time, moment))))
+        start = 0 if span is None else int(self.clock.searchsorted(moment - span))
+        past = self.select(part := slice(start, int(self.clock.searchsorted(moment))))
+        past.clock = self.clock[part]
+        return past
 
     def joined(self, other: "Timeline") -> "Timeline":
         both = Timeline(*(torch.cat([a, b.to(a.device)]) for a, b in zip(self, other, strict=True)))
@@ -64,18 +76,18 @@ class Timeline(NamedTuple):
 
     def active(self, users: int) -> Tensor:
         """Whether each user has an event."""
-        return (self.user + 1).bincount(minlength=users + 1)[1:] > 0
+        return totals(self.user + 1, users + 1)[1:] > 0
 
     def duration_of_newest(self, share: float) -> int:
         """The seconds in which that share of the events happened.
 
         Those of the very last moment are not counted, so a batch stamped then cannot make it zero.
         """
-        earlier = self.before(self.end - 1).time if len(self.time) else self.time
+        earlier = self.before(self.end - 1).clock if len(self.time) else self.clock
         return self.end - int(earlier[int((1 - share) * len(earlier))]) if len(earlier) else 1
 
     def decayed_counts(self, moment: int, half_life: float, items: int) -> Tensor:
         """Each item's events before ``moment``, each halved for every half-life of its age."""
         past = self.before(moment)
         weight = ((past.time - moment) / half_life).clamp(min=-100).exp2()
-        return past.item.bincount(weight, items).to(weight.dtype)
+        return totals(past.item, items, weight)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
+from graphrec.models.device_scores import DeviceState
 from graphrec.models.fallback import fallback_scores
 from graphrec.nn import CosineDecoder, views
 from graphrec.serving.scorers import FactorScorer, Fallback, NetworkScorer, Scorer
@@ -49,28 +50,31 @@ def exported(
         "fold_in": ("regression",) * ("user" in state) + ("network",) * hasattr(model, "fold_in"),
         "embedding": ("", None, -1 if has_bias else None),
     }
-    arrays = as_arrays(state), as_arrays(dict(zip(Fallback._fields, fallback, strict=True)))
+    device = graph[RATES].edge_index.device
     return cls(
-        model=trained_model(model),
-        state=arrays[0],
-        fallback=Fallback(**arrays[1]),
+        model=trained_model(model, device),
+        state=DeviceState(_stored(state)) if device.type == "cuda" else as_arrays(state),  # type: ignore[arg-type]
+        fallback=Fallback(**as_arrays(dict(zip(Fallback._fields, fallback, strict=True)))),
         bounds=bounds,
         **usual | options,
     )
 
 
-def trained_model(model: Any) -> TrainedModel:
+def trained_model(model: Any, device: torch.device) -> TrainedModel:
     from graphrec.models.registry import name_of  # which needs every model first
 
     settings = {name: value for name, value in model.settings.items() if name != "members"}
-    device = next(iter([*model.parameters(), *model.buffers()]), torch.empty(0)).device
     trained = TrainedModel(name_of(type(model)), repr(model), settings, model.sizes, model.task)
     trained.module, trained.device = model, device
     return trained
 
 
 def as_arrays(tensors: dict[str, Tensor]) -> Arrays:
+    return {name: x.cpu().numpy() for name, x in _stored(tensors).items()}
+
+
+def _stored(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {
-        name: (x.float() if x.is_floating_point() else x).detach().cpu().contiguous().numpy()
+        name: (x.float() if x.is_floating_point() else x).detach().contiguous()
         for name, x in tensors.items()
     }

@@ -8,6 +8,7 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES
 from graphrec.nn import views
+from graphrec.ops.sizes import totals
 from graphrec.ops.sorting import sort_stably
 
 DAMPING = 5  # a bias counts this many more ratings at the mean
@@ -35,24 +36,24 @@ def fallback_scores(model: Any, graph: HeteroData, state: dict[str, Tensor]) -> 
 
 def biases(graph: HeteroData) -> tuple[Tensor, ...]:
     """The mean rating, plus the damped bias of whichever side is known."""
-    ends, rating = graph[RATES].edge_index.cpu(), graph[RATES].rating.cpu().double()
+    ends, rating = graph[RATES].edge_index, graph[RATES].rating.double()
     mean = rating.mean()
     bias = [rating.new_zeros(graph[kind].num_nodes) for kind in ("user", "item")]
     for side in 1, 0, 1, 0:
         residual = rating - mean - bias[1 - side][ends[1 - side]]
-        summed = ends[side].bincount(residual, len(bias[side]))
-        bias[side] = summed / (ends[side].bincount(minlength=len(summed)) + DAMPING)
+        summed = totals(ends[side], len(bias[side]), residual)
+        bias[side] = summed / (totals(ends[side], len(summed)) + DAMPING)
     return mean + bias[0], mean + bias[1], mean
 
 
 def _recent_counts(item: Tensor, time: Tensor | None, items: int) -> Tensor:
     """Each item's events. Where there are times, the newest quarter of them counts most."""
     if time is None or not len(time):
-        return item.bincount(minlength=items).double()
-    time, order = sort_stably(time.cpu())
+        return totals(item, items).double()
+    time, order = sort_stably(time)
     counts = time.unique_consecutive(return_counts=True)[1]
     weight = 0.5 ** (4 * (len(time) - counts.cumsum(0)).double() / len(time))
-    return item.cpu()[order].bincount(weight.repeat_interleave(counts), items).to(item.device)
+    return totals(item[order], items, weight.repeat_interleave(counts, output_size=len(time)))
 
 
 def _rescaled(counts: Tensor, model: Any, state: dict[str, Tensor]) -> Tensor:

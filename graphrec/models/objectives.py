@@ -87,7 +87,7 @@ def _shared_softmax(model: Any, state: State, batch: Batch, negatives: Tensor) -
         positive = model.score(state, batch.users, batch.items)
     else:  # without a vector for each pair
         factors = state["user"], state["item"]
-        pairs = Adjacency(torch.stack([batch.users, batch.items]), [*map(len, factors)])
+        pairs = Adjacency.of_indices(batch.users, batch.items, (len(factors[0]), len(factors[1])))
         positive = edge_dot(pairs, *factors)
 
     def log_odds(state: State, items: Tensor) -> Tensor:

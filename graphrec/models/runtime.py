@@ -1,5 +1,7 @@
 """What serving asks of a model's module, with arrays in and out; see ``TrainedModel.run``."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch_geometric.data import HeteroData
@@ -8,11 +10,12 @@ from graphrec.data import RATES, Sizes
 from graphrec.data.timeline import Timeline
 from graphrec.errors import InputError
 from graphrec.models.base import Model
+from graphrec.models.device_scores import DeviceState, top_lists
 from graphrec.models.export import as_arrays
 from graphrec.models.objectives import State
 from graphrec.models.registry import find_model
 from graphrec.serving.profiles import Profiles
-from graphrec.serving.scorers import Fallback
+from graphrec.serving.scorers import Fallback, Lists, Scorer
 from graphrec.serving.trained_model import Arrays, TrainedModel
 from graphrec.torch_state import seeded, usual_defaults
 
@@ -40,6 +43,8 @@ def weights(trained: TrainedModel) -> Arrays:
 
 
 def as_tensors(trained: TrainedModel, arrays: Arrays) -> State:
+    if isinstance(arrays, DeviceState):
+        return arrays.tensors
     return {name: torch.from_numpy(each).to(trained.device) for name, each in arrays.items()}
 
 
@@ -48,6 +53,11 @@ def as_tensors(trained: TrainedModel, arrays: Arrays) -> State:
 def scores(trained: TrainedModel, method: str, state: State, *pair: np.ndarray) -> np.ndarray:
     ends = (torch.from_numpy(end).to(trained.device) for end in pair)
     return getattr(trained.module, method)(state, *ends).float().cpu().contiguous().numpy()
+
+
+@usual_defaults()
+def top(_: TrainedModel, scorer: Scorer, *request: Any) -> Lists:
+    return top_lists(scorer, *request)
 
 
 @usual_defaults()
@@ -70,4 +80,4 @@ def state_at(
     graph[RATES].update({"edge_index": torch.stack([user, item]), "time": time, "rating": rating})
     graph.moment = moment
     scorer = trained.module.export(graph)
-    return scorer.state, scorer.fallback
+    return dict(scorer.state), scorer.fallback

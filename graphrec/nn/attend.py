@@ -3,7 +3,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from graphrec.ops import Adjacency, Rows
-from graphrec.ops.sorting import numbered
+from graphrec.ops.sizes import at_once, rows_needed
 
 _EDGES_AT_ONCE = 1 << 16
 
@@ -20,11 +20,16 @@ def attend_to_friends(layer: nn.Module, everyone: Tensor, own: Tensor, friends: 
     Returns:
         ``[receivers, width]``.
     """
-    sizes = (friends.ptr[1:] // _EDGES_AT_ONCE).unique_consecutive(return_counts=True)[1].tolist()
-    rows, results = torch.arange(len(own), device=own.device), []
-    for part, x in zip(rows.split(sizes), own.split(sizes), strict=True):
-        theirs = friends.select(part)
-        senders, source = numbered(theirs.columns)
-        edges = Adjacency(torch.stack([source, theirs.owners()]), (len(senders), len(x)))
-        results.append(layer((embedding(senders, everyone), x), edges))
-    return torch.cat(results)
+    if len(friends.columns) <= (most := at_once(_EDGES_AT_ONCE, own.device)):
+        return _attend(layer, everyone, own, friends)
+    sizes = (friends.ptr[1:] // most).unique_consecutive(return_counts=True)[1].tolist()
+    parts = zip(
+        torch.arange(len(own), device=own.device).split(sizes), own.split(sizes), strict=True
+    )
+    return torch.cat([_attend(layer, everyone, x, friends.select(rows)) for rows, x in parts])
+
+
+def _attend(layer: nn.Module, everyone: Tensor, own: Tensor, friends: Rows) -> Tensor:
+    senders, source = rows_needed(friends.columns)
+    edges = Adjacency.of_indices(source, friends.owners(), (len(senders), len(own)))
+    return layer((embedding(senders, everyone), own), edges)

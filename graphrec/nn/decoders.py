@@ -97,15 +97,15 @@ def dots(several: Tensor, rows: Tensor, one: Tensor, others: Tensor) -> Tensor:
     shape, count = torch.broadcast_shapes(rows.shape, others.shape), several.shape[1]
     if rows.shape == (1, shape[-1]) and others.shape == (shape[0], 1):  # laid out for a softmax
         if len(others) == 1:
-            return (_rows(several, rows[0]) @ one[others[0, 0]]).T[:, None].contiguous()
+            return (_rows(several, rows[0]) @ one[others[0]][0]).T[:, None].contiguous()
         return embedding(others[:, 0], one) @ _rows(several, rows[0]).permute(1, 2, 0)
     if rows.numel() * others.numel() == shape.numel():  # any other whole tile
         return torch.einsum("...nw,...w->n...", several[rows], _rows(one, others))
     vectors = (
         rows.expand(shape).flatten() * count + torch.arange(count, device=rows.device)[:, None]
     )
-    pairs = torch.stack([vectors.flatten(), others.expand(shape).flatten().repeat(count)])
-    edges = Adjacency(pairs, (len(several) * count, len(one)))
+    targets = others.expand(shape).flatten().repeat(count)
+    edges = Adjacency.of_indices(vectors.flatten(), targets, (len(several) * count, len(one)))
     return edge_dot(edges, several.flatten(0, 1), one).view(count, *shape)
 
 

@@ -1,8 +1,11 @@
-"""Quicker forms of two of torch's functions."""
+"""Quicker or safer forms of some of torch's functions."""
+
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import embedding
+from torch.nn.utils.rnn import PackedSequence
 
 
 def table_rows(table: Tensor, index: Tensor, padding_idx: int | None = None) -> Tensor:
@@ -10,7 +13,16 @@ def table_rows(table: Tensor, index: Tensor, padding_idx: int | None = None) -> 
 
     Each plain look-up would fill a whole table with zeros.
     """
-    return embedding(index, table, padding_idx, sparse=table.is_leaf and table.numel() > 1 << 18)
+    is_sparse = table.is_leaf and table.numel() > 1 << 18
+    if is_sparse and padding_idx is not None and not table.is_cpu:  # torch would count those rows
+        return embedding(index, table, sparse=True) * (index != padding_idx)[..., None]
+    return embedding(index, table, padding_idx, sparse=is_sparse)
+
+
+def recurrent(layer: nn.RNNBase, inputs: Tensor | PackedSequence) -> Any:
+    """``layer(inputs)`` outside autocast, which gives cuDNN float16, where gradients underflow."""
+    with torch.autocast(layer.all_weights[0][0].device.type, enabled=False):
+        return layer(inputs)
 
 
 def dropout(x: Tensor, share: float, training: bool = True) -> Tensor:

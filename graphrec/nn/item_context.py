@@ -7,11 +7,11 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, Sizes, edges
 from graphrec.nn.facts import Facts, ItemFacts, drawn, filled
-from graphrec.nn.functional import table_rows
+from graphrec.nn.functional import recurrent, table_rows
 from graphrec.nn.neighbour_conv import NeighbourConv
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.rows import pointers
-from graphrec.ops.sorting import numbered
+from graphrec.ops.sizes import rows_needed
 from graphrec.samplers import BiasedWalk
 
 
@@ -70,7 +70,7 @@ class ItemContext(nn.Module):
 
     def non_local(self, entities: Tensor, items: Tensor) -> Tensor:
         """From a GRU over the entities that the walks visit most, the least of them first."""
-        summary = self.reader(self._rows(entities, self.visited[items].T))[1][0]
+        summary = recurrent(self.reader, self._rows(entities, self.visited[items].T))[1][0]
         return self.merge(torch.cat([self._rows(entities, self.head[items]), summary], 1)).tanh()
 
     def neighbour_mean(self, entities: Tensor, items: Tensor | None) -> Tensor:
@@ -78,8 +78,8 @@ class ItemContext(nn.Module):
         if items is None:
             return self.average((entities, None), self.around)
         lists = self.around.rows.select(items)
-        needed, source = numbered(lists.columns)
-        around = Adjacency(torch.stack([source, lists.owners()]), (len(needed), len(items)))
+        needed, source = rows_needed(lists.columns)
+        around = Adjacency.of_indices(source, lists.owners(), (len(needed), len(items)))
         return self.average((self._rows(entities, needed), None), around)
 
     def loss(self, entities: Tensor, count: int) -> Tensor:

@@ -93,7 +93,7 @@ def both_ways(graph: HeteroData) -> Adjacency:
         return Adjacency(torch.cat([index + offset, (back + offset).flip(0)], 1), nodes)
 
     whole, mask = cached(index, ("both", users, nodes), joined), graph[RATES].get("edge_mask")
-    return whole if mask is None else whole.select(mask.repeat(2))
+    return whole if mask is None else whole.masked(mask.repeat(2))
 
 
 def normalized_likes(graph: HeteroData) -> Adjacency:

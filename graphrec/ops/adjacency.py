@@ -48,19 +48,22 @@ class Adjacency:
         # A copy, because kernels trust these bounds for as long as the object lives.
         ends = torch.empty(edge_index.shape, dtype=torch.long, device=edge_index.device)
         source, target = ends.copy_(edge_index)
-        for name, end, count in ("source", source, sources), ("target", target, targets):
-            if len(end) and not (end.amin() >= 0 and end.amax() < count):
-                raise InputError(f"edge_index has a {name} outside 0 to {count - 1}")
-        vars(self).update(
-            source=source,
-            target=target,
-            size=(sources, targets),
-            weight=_fixed(weight, len(source)),
-            device=source.device,
-            handle=_new_handle(self),
-            _sort=cache(lambda: _sorted(target, source, targets)),
-            _sort_flipped=cache(lambda: _sorted(source, target, sources)),
-        )
+        _require_within(ends, (sources, targets))
+        self._hold(source, target, (sources, targets), weight)
+
+    @classmethod
+    def of_indices(
+        cls, source: Tensor, target: Tensor, size: tuple[int, int], weight: Tensor | None = None
+    ) -> "Adjacency":
+        """For edges made in every step. A GPU checks their bounds itself, and nothing waits."""
+        if source.is_cpu:
+            return cls(torch.stack([source, target]), size, weight)
+        ends = torch.stack([source, target]).long()
+        for end, count in zip(ends, size, strict=True):
+            end.new_empty(count, dtype=torch.bool).index_select(0, end)
+        adjacency = object.__new__(cls)
+        adjacency._hold(ends[0], ends[1], size, weight)
+        return adjacency
 
     @staticmethod
     def of_handle(handle: Tensor) -> "Adjacency | None":
@@ -104,7 +107,7 @@ class Adjacency:
         """The summed fixed weight, or the number, of each target's edges."""
         if self.row_weight is None:
             return self.rows.lengths.float()
-        return torch.segment_reduce(self.row_weight, "sum", offsets=self.rows.ptr)
+        return torch.segment_reduce(self.row_weight, "sum", offsets=self.rows.ptr, unsafe=True)
 
     @cached_property
     def flipped(self) -> "Adjacency":
@@ -151,11 +154,6 @@ class Adjacency:
             _sort_flipped=lambda: flipped,
         )
 
-    @cached_property
-    def chunks(self) -> tuple[Tensor, Tensor]:
-        """:func:`Rows.chunks` of :attr:`rows`."""
-        return self.rows.chunks()
-
     def with_weight(self, weight: Tensor | None) -> "Adjacency":
         """The same edges with other fixed weights. Nothing is sorted again."""
         return self._derive(weight=_fixed(weight, len(self)))
@@ -173,6 +171,26 @@ class Adjacency:
             _sort_flipped=cache(partial(_filtered, self._sort_flipped, keep)),
         )
 
+    def masked(self, keep: Tensor) -> "Adjacency":
+        """:meth:`select` for sums. On a GPU the other edges stay, and weigh nothing."""
+        if keep.is_cpu:
+            return self.select(keep)
+        return self._derive(weight=keep.float() if self.weight is None else keep * self.weight)
+
+    def _hold(
+        self, source: Tensor, target: Tensor, size: tuple[int, int], weight: Tensor | None
+    ) -> None:
+        vars(self).update(
+            source=source,
+            target=target,
+            size=size,
+            weight=_fixed(weight, len(source)),
+            device=source.device,
+            handle=_new_handle(self),
+            _sort=cache(lambda: _sorted(target, source, size[1])),
+            _sort_flipped=cache(lambda: _sorted(source, target, size[0])),
+        )
+
     def _derive(self, **changes: object) -> "Adjacency":
         derived = object.__new__(Adjacency)
         vars(derived).update(
@@ -186,6 +204,13 @@ class Adjacency:
 def require_edge_index(edge_index: Tensor) -> None:
     if edge_index.dim() != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
         raise InputError("edge_index must be an integer tensor of shape [2, edges]")
+
+
+def _require_within(ends: Tensor, size: tuple[int, int]) -> None:
+    bounds = torch.stack([ends.amin(1), ends.amax(1)], 1).tolist() if ends.numel() else []
+    for name, (lowest, highest), count in zip(("source", "target"), bounds, size, strict=False):
+        if lowest < 0 or highest >= count:
+            raise InputError(f"edge_index has a {name} outside 0 to {count - 1}")
 
 
 def _new_handle(adjacency: Adjacency) -> Tensor:
@@ -216,12 +241,14 @@ def _filtered(sort: Callable[[], tuple[Rows, Tensor]], keep: Tensor) -> tuple[Ro
 
 def _sorted(rows: Tensor, columns: Tensor, count: int) -> tuple[Rows, Tensor]:
     """The entries by row, stably, and where each came from."""
-    ptr = pointers(rows, count)
     if rows.is_cpu:
-        order = torch.empty_like(rows)
+        ptr, order = pointers(rows, count), torch.empty_like(rows)
         _place(array(rows), array(ptr.clone()), array(order))
     else:
-        order = rows.argsort(stable=True)
+        keys, order = (rows.int() if count < 1 << 31 else rows).sort(stable=True)  # half the passes
+        ptr = torch.searchsorted(
+            keys, torch.arange(count + 1, dtype=keys.dtype, device=keys.device)
+        )
     return Rows(ptr, columns.index_select(0, order)), order
 
 

@@ -1,5 +1,6 @@
 """One small Bayesian least-squares problem for each row of a sparse matrix."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -85,20 +86,27 @@ def _solve_in_batches(
     noise: Tensor,
 ) -> Solution:
     """The same in plain torch, for other devices and types."""
-    width, owners = len(precision), rows.owners()
-    gram = table.new_zeros(len(rhs), width + 1, width + 1)
+    width, owners, solutions = len(precision), rows.owners(), []
     step = max(1, _ELEMENTS_AT_ONCE // (width + 1) ** 2)
-    for start in range(0, len(values), step):
-        part = slice(start, start + step)
-        lines = table[rows.columns[part], : width + 1]
-        lines[:, width] += values[part] * scale[rows.columns[part]]
-        gram.index_put_((owners[part],), lines[:, :, None] * lines[:, None], accumulate=True)
-    weighted = gram * row_weight[:, None, None]
-    lower = torch.linalg.cholesky(weighted[:, :width, :width] + precision)
-    mean = torch.cholesky_solve((weighted[:, :width, width] + rhs)[..., None], lower)
-    draw = mean + torch.linalg.solve_triangular(lower.mT, noise[..., None], upper=True)
-    residual = torch.cat([draw, -torch.ones_like(draw[:, :1])], 1)
-    return Solution(mean[..., 0], draw[..., 0], (residual.mT @ gram @ residual).flatten())
+    cuts = [0, *rows.ptr[step:-1:step].tolist(), len(values)]
+    for first, (low, high) in zip(itertools.count(0, step), itertools.pairwise(cuts)):
+        own = slice(first, last := min(first + step, len(rhs)))
+        gram = table.new_zeros(last - first, width + 1, width + 1)
+        for start in range(low, high, step):
+            part = slice(start, min(start + step, high))
+            lines = table[rows.columns[part], : width + 1]
+            lines[:, width] += values[part] * scale[rows.columns[part]]
+            squares = lines[:, :, None] * lines[:, None]
+            gram.index_put_((owners[part] - first,), squares, accumulate=True)
+        weighted = gram * row_weight[own, None, None]
+        lower = torch.linalg.cholesky_ex(weighted[:, :width, :width] + precision).L
+        moments = (weighted[:, :width, width] + rhs[own])[..., None]
+        half = torch.linalg.solve_triangular(lower, moments, upper=False)
+        both = torch.cat([half, half + noise[own, :, None]], 2)
+        mean, draw = torch.linalg.solve_triangular(lower.mT, both, upper=True).unbind(2)
+        residual = torch.cat([draw, -torch.ones_like(draw[:, :1])], 1)[..., None]
+        solutions.append((mean, draw, (residual.mT @ gram @ residual).flatten()))
+    return Solution(*map(torch.cat, zip(*solutions, strict=True)))
 
 
 @kernel

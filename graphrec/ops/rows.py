@@ -7,9 +7,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 import graphrec.torch_state  # noqa: F401 (makes forks safe)
+from graphrec.ops.sizes import totals
 from graphrec.ops.sorting import sorted_distinct
-
-_CHUNK = 256
 
 
 class Rows(NamedTuple):
@@ -36,7 +35,7 @@ class Rows(NamedTuple):
 
     def owners(self) -> Tensor:
         """The row of each entry."""
-        return torch.repeat_interleave(self.lengths)
+        return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
 
     def holds(self, rows: Tensor, columns: Tensor) -> Tensor:
         """Whether each row has the column beside it, given ascending columns. -1 is never held."""
@@ -71,7 +70,7 @@ class Rows(NamedTuple):
 
     def select(self, rows: Tensor, most: int | None = None) -> "Rows":
         """The given rows, in the given order, each with at most ``most`` of its entries."""
-        if len(rows) == 1 and most is None:  # one request, which a slice serves soonest
+        if len(rows) == 1 and most is None and rows.is_cpu:  # which a slice serves soonest
             start, stop = self.ptr[int(rows) :][:2].tolist()
             return Rows(self.ptr.new_tensor([0, stop - start]), self.columns[start:stop])
         ptr, entries = self.locate(rows, most)
@@ -92,23 +91,6 @@ class Rows(NamedTuple):
             include_last_offset=True,
         )
 
-    def chunks(self) -> tuple[Tensor, Tensor]:
-        """Work of bounded size for a GPU, because real degrees follow a power law.
-
-        Returns two lists of ``(start, stop, slot)``. The first reduces entries into slots: a short
-        row into its own number, and each chunk of a long row into a slot after the last row. The
-        second reduces those later slots into their rows.
-        """
-        count, is_long = len(self.lengths), self.lengths > _CHUNK
-        parts = ((self.lengths + _CHUNK - 1) // _CHUNK).clamp(min=1)
-        row = torch.repeat_interleave(parts)
-        within = torch.arange(len(row), device=row.device) - (parts.cumsum(0) - parts)[row]
-        start = self.ptr[row] + _CHUNK * within
-        slot = row.where(~is_long[row], count + is_long[row].cumsum(0) - 1)
-        first = torch.stack([start, self.ptr[row + 1].minimum(start + _CHUNK), slot], 1)
-        stop = count + parts[is_long].cumsum(0)
-        return first, torch.stack([stop - parts[is_long], stop, is_long.nonzero().flatten()], 1)
-
 
 def ranges(starts: Tensor, stops: Tensor, most: int | None = None) -> Rows:
     """A row of the numbers from each start up to its stop.
@@ -128,4 +110,4 @@ def ranges(starts: Tensor, stops: Tensor, most: int | None = None) -> Rows:
 
 def pointers(rows: Tensor, count: int) -> Tensor:
     """Where each of ``count`` rows starts once the entries are sorted, and where the last ends."""
-    return torch.cat([rows.new_zeros(1), rows.bincount(minlength=count).cumsum(0)])
+    return torch.cat([rows.new_zeros(1), totals(rows, count).cumsum(0)])

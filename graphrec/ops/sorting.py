@@ -1,6 +1,7 @@
 """Sorting whole numbers, on the CPU with NumPy's vectorised sort, which is quicker than torch's."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -48,3 +49,15 @@ def taken(values: Tensor, order: Tensor) -> Tensor:
     if not values.is_cpu:
         return values[..., order]
     return torch.from_numpy(values.numpy().take(order.numpy(), axis=-1))
+
+
+def numbered_as_met(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct keys in the order of their first appearance, and each key's place there."""
+    if keys.is_cpu:
+        places, distinct = pd.factorize(keys.numpy())
+        return torch.from_numpy(distinct), torch.from_numpy(places)
+    ascending, places = keys.unique(return_inverse=True)
+    positions = torch.arange(len(keys), device=keys.device)
+    order = torch.full_like(ascending, len(keys)).scatter_reduce_(0, places, positions, "amin")
+    order = order.argsort()
+    return ascending[order], order.argsort()[places]

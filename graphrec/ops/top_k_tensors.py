@@ -9,6 +9,7 @@ from torch import Tensor
 from graphrec.ops.best import Marks, best_of_products, best_of_tiles
 from graphrec.ops.jit import array
 from graphrec.ops.rows import Rows
+from graphrec.ops.top_k_device import top_k_on_device
 
 Tile = Callable[[slice, slice], Tensor]
 
@@ -37,6 +38,8 @@ def top_k(
     Returns:
         Scores and columns, both ``[rows, min(k, columns)]``.
     """
+    if isinstance(tile, Tensor) and not tile.is_cpu:
+        return top_k_on_device(lambda rows: tile[rows].clone(), shape, k, exclude, demote)
     scores = (lambda *at: tile[at]) if isinstance(tile, Tensor) else tile
     found = best_of_tiles(
         lambda *at: array(scores(*at).float()),
@@ -70,13 +73,8 @@ def top_k_dot(
         Scores and keys' numbers, both ``[rows, min(k, columns)]``.
     """
     if not queries.is_cpu:
-        return top_k(
-            lambda rows, columns: queries[rows] @ keys[columns].T,
-            (len(queries), len(keys)),
-            k,
-            exclude=exclude,
-            demote=demote,
-        )
+        shape = len(queries), len(keys)
+        return top_k_on_device(lambda rows: queries[rows] @ keys.T, shape, k, exclude, demote)
     left, right = array(queries.float()), array(keys.float())
     found = best_of_products(left, right, k, exclude=_marks(exclude), demote=_marks(demote))
     return _tensors(*found)

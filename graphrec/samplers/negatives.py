@@ -1,5 +1,7 @@
 """Items that a user has not interacted with."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,7 +28,7 @@ class NegativeSampler:
     """
 
     def __init__(self, edge_index: Tensor, size: tuple[int, int]) -> None:
-        positives = Adjacency(edge_index.cpu(), size)
+        positives = Adjacency(edge_index, size)
         self.size = size
         self._positives = Rows.from_pairs(positives.source, positives.target, size[0])
 
@@ -35,10 +37,29 @@ class NegativeSampler:
         require_count("count", count, least=0)
         if len(users) and not 0 <= int(users.min()) <= int(users.max()) < self.size[0]:
             raise InputError(f"users must be indices from 0 to {self.size[0] - 1}")
-        out = torch.empty(len(users), count, dtype=torch.long)
-        rows = map(array, (*self._positives, users.long(), out))
-        _draw(*rows, self.size[1], resolve_seed(seed))
-        return out.to(users.device)
+        return self.draw(users.to(self._positives.ptr).long(), count, seed).to(users.device)
+
+    def draw(self, users: Tensor, count: int, seed: int | None = None) -> Tensor:
+        """The same without checks, for users on the device of the positives."""
+        (ptr, _), items = self._positives, self.size[1]
+        if users.is_cpu:
+            out = torch.empty(len(users), count, dtype=torch.long)
+            _draw(*map(array, (*self._positives, users, out)), items, resolve_seed(seed))
+            return out
+        rng = None if seed is None else torch.Generator(users.device).manual_seed(seed)
+        users, shape = users[:, None], (len(users), count)
+        first, others = ptr[users], items - self._positives.lengths[users]
+        rank = torch.randint(1 << 62, shape, generator=rng, device=users.device) % others.clamp(
+            min=1
+        )
+        passed = torch.searchsorted(self._others_below, users * (items + 1) + rank, right=True)
+        return (rank + passed - first).where(others > 0, -1)
+
+    @cached_property
+    def _others_below(self) -> Tensor:
+        """Ascending keys of each positive's user, and of how many other items lie below it."""
+        rows = self._positives
+        return rows.owners() * (self.size[1] + 1) + rows.columns - rows.places()
 
 
 @kernel

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import pandas as pd
 import torch
 from torch import Tensor
 
 from graphrec.data import EdgeType
 from graphrec.ops import Adjacency
 from graphrec.ops.rows import ranges
+from graphrec.ops.sorting import numbered_as_met
 
 
 class Neighbourhood(NamedTuple):
@@ -60,9 +60,8 @@ class Neighbourhoods:
         keys = {kind: empty for edge_type in self.edges for kind in edge_type[::2]}
 
         def reach(kind: str, new: Tensor) -> Tensor:
-            places, distinct = pd.factorize(torch.cat([keys.get(kind, empty), new]).cpu().numpy())
-            keys[kind] = torch.tensor(distinct, device=new.device)
-            return torch.tensor(places[len(places) - len(new) :], device=new.device)
+            keys[kind], places = numbered_as_met(torch.cat([keys.get(kind, empty), new]))
+            return places[len(places) - len(new) :]
 
         places = {
             kind: reach(kind, nodes + (self.span * groups[kind] if groups else 0))

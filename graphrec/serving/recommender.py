@@ -333,7 +333,7 @@ def load(path: str | os.PathLike[str], *, device: Any = "cpu") -> Recommender:
     file over it, as ``save`` does, and never by writing into it.
 
     Args:
-        device: Where a network runs, for the models and calls that need one.
+        device: Where networks run, and where lists for many users are ranked.
 
     Returns:
         The :class:`Recommender` that was saved.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 
 class RunningMean:
@@ -18,8 +19,8 @@ class RunningMean:
         self.steps += steps
         # A young mean forgets faster, or it would remember the random start for long.
         decay = min(self.decay, self.steps / (self.steps + 9)) ** steps
-        for mean, weight in zip(self.others, self.weights, strict=True):
-            mean.lerp_(weight.data, 1 - decay)
+        if self.weights:
+            get_ema_multi_avg_fn(decay)(self.others, self.weights, None)
 
     @contextmanager
     def descending(self) -> Iterator[None]:
@@ -30,5 +31,7 @@ class RunningMean:
             self._swap()
 
     def _swap(self) -> None:
+        """Values and not tensors, because cuDNN keeps a recurrent layer's weights in one block."""
         for at, weight in enumerate(self.weights):
-            weight.data, self.others[at] = self.others[at], weight.data
+            other, self.others[at] = self.others[at], weight.data.clone()
+            weight.data.copy_(other)

@@ -12,7 +12,8 @@ from graphrec.data import RATES, TRUSTS
 from graphrec.models import Batch, Model
 from graphrec.nn import views
 from graphrec.nn.views import REV_RATES
-from graphrec.ops.sorting import numbered, sort_stably
+from graphrec.ops.sizes import numbered_sides
+from graphrec.ops.sorting import sort_stably
 from graphrec.samplers import NegativeSampler
 from graphrec.samplers.neighbourhoods import Neighbourhoods
 
@@ -43,12 +44,14 @@ class Batches:
         self.dropout, self.hides = settings.get("edge_dropout", 0), settings.get("hide_targets")
         self.is_sampled = is_sampled(model, model.task, self.index.shape[1])
         self.shared = settings.get("objective") == "softmax" and settings.get("shared_negatives")
-        self.draw = None
+        self.sampler = None
         if is_ranking and self.shared:  # an item that nobody has liked yet may be new: no negative
             self.liked = views.item_degree(graph).nonzero().flatten()
             self.chance = normalize((views.item_degree(graph)[self.liked] + 1).sqrt(), p=1, dim=0)
+            # On the host, since a GPU's running sums differ from run to run.
+            self.reach = self.chance.cpu().double().cumsum(0).to(self.chance.device)
         elif is_ranking and "objective" in settings:
-            self.draw = NegativeSampler(self.index, model.sizes[:2])
+            self.sampler = NegativeSampler(self.index, model.sizes[:2])
 
     def __iter__(self) -> Iterator[tuple[HeteroData, Batch]]:
         return map(self.step, self.parts(None))
@@ -77,9 +80,9 @@ class Batches:
     def step(self, edges: Tensor) -> tuple[HeteroData, Batch]:
         users, items = targets = self.index[:, edges]
         negatives, expected = self._negatives(users)
-        seed_users, rows = numbered(users)
         others = items[:0] if negatives is None else negatives.flatten().clamp(min=0)
-        seed_items, columns = numbered(torch.cat([items, others]))
+        sides = numbered_sides(users, torch.cat([items, others]), self.model.sizes[:2])
+        (seed_users, rows), (seed_items, columns) = sides
         if negatives is not None:
             negatives = columns[len(items) :].view(negatives.shape).where(negatives >= 0, -1)
         rating = self.graph[RATES].rating[edges] if "rating" in self.graph[RATES] else None
@@ -90,7 +93,8 @@ class Batches:
         graph["user"].seed, graph["item"].seed = seed_users, seed_items
         if self.dropout or self.hides:
             graph[RATES].edge_mask = self._kept(self.index.shape[1])
-            graph[RATES].edge_mask[edges] &= not self.hides
+            if self.hides:
+                graph[RATES].edge_mask.index_fill_(0, edges, False)
         if self.model.batch_by == "time":
             graph.moment = int(self.model.batch_key[edges].min())
         return graph, batch
@@ -100,10 +104,11 @@ class Batches:
 
     def _negatives(self, users: Tensor) -> tuple[Tensor | None, Tensor | None]:
         if self.model.task != "ranking" or not self.shared:
-            return self.draw(users, self.model.negatives) if self.draw else None, None
+            return self.sampler.draw(users, self.model.negatives) if self.sampler else None, None
         if self.shared >= len(self.liked):
             return self.liked, None
-        drawn = torch.multinomial(self.chance, self.shared, replacement=True)
+        points = torch.rand(self.shared, dtype=torch.float64, device=users.device) * self.reach[-1]
+        drawn = torch.searchsorted(self.reach, points)
         return self.liked[drawn], self.shared * self.chance[drawn]
 
     def _neighbourhood(self, users: Tensor, items: Tensor, targets: Tensor) -> HeteroData:

@@ -61,9 +61,8 @@ def blend(runs: Sequence[Run], weights: Sequence[float] | None, problem: Problem
         for at, weight in zip(kept, weights, strict=True)
     ]
     history = [{"member": n, **row} for n, at in enumerate(kept) for row in runs[at].history]
-    return Run(
-        BlendScorer.of(trained_model(model), members), problem.graph, history, quality, choice
-    )
+    scorer = BlendScorer.of(trained_model(model, members[0].scorer.model.device), members)
+    return Run(scorer, problem.graph, history, quality, choice)
 
 
 def _member(run: Run, problem: Problem) -> Member:

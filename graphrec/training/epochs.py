@@ -69,7 +69,7 @@ class GradientTrainer:
                 size = sum(map(len, batch))
                 own = batch[process_number() % len(batch)]
                 share = len(own) / size * (process_number() < len(batch))
-                summed += size * self._step(own, share)
+                summed += size * self.step(own, share)
                 seen += size
                 if step % every == 0:
                     self.mean.update(every)
@@ -88,25 +88,25 @@ class GradientTrainer:
         self.optimizer.optimizer.load_state_dict(saved["optimizer"])
         self.mean.steps, self.mean.others = saved["mean"]
 
-    def _step(self, edges: Tensor, share: float) -> Tensor:
+    def step(self, edges: Tensor, share: float = 1.0) -> Tensor:
         step = self.batches.step(edges)
         with torch.autocast(edges.device.type, torch.bfloat16, self.precision == "bfloat16"):
             loss = share * self.model.loss(*step)
-        with _repeatable(edges.device):
+        with _repeatable():
             loss.backward()
-        self.optimizer.step()
+            self.optimizer.step()
         return loss.detach()
 
 
 @contextmanager
-def _repeatable(device: torch.device) -> Iterator[None]:
-    """On the CPU, torch's threads otherwise add the gradient of ``x[index]`` in any order."""
-    if device.type != "cpu" or torch.are_deterministic_algorithms_enabled():
+def _repeatable() -> Iterator[None]:
+    """Torch's threads otherwise add the gradient of ``x[index]`` in any order."""
+    if torch.are_deterministic_algorithms_enabled():
         yield
         return
     settings: Any = torch.utils.deterministic
     fills, settings.fill_uninitialized_memory = settings.fill_uninitialized_memory, False
-    torch.use_deterministic_algorithms(True)
+    torch.use_deterministic_algorithms(True, warn_only=True)
     try:
         yield
     finally:

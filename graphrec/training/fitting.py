@@ -19,13 +19,14 @@ from graphrec.data.likes import (
 )
 from graphrec.data.schema import SIDE_TABLES, checked
 from graphrec.data.timeline import Timeline
-from graphrec.distributed import join
+from graphrec.distributed import join, own_device
 from graphrec.errors import InputError, require_count
 from graphrec.evaluation.request import require_match
 from graphrec.models import Blend, Model
 from graphrec.models.export import as_arrays
 from graphrec.models.registry import find_model
-from graphrec.ops.device import usable_device
+from graphrec.ops.device import default_device, usable_device
+from graphrec.processes import process_count
 from graphrec.serving import Recommender
 from graphrec.serving.record import Training
 from graphrec.serving.scorers.blend import renumbered
@@ -61,7 +62,7 @@ def fit(
     task: Task | None = None,
     min_rating: float | None = None,
     seed: int = 0,
-    device: str | torch.device = "cpu",
+    device: str | torch.device | None = None,
     epochs: int | Literal["set"] | None = None,
     precision: Precision = "float32",
     checkpoint: str | os.PathLike[str] | None = None,
@@ -82,7 +83,8 @@ def fit(
             By default half the largest rating on a scale that ends at 10 or below, and otherwise
             anything above 0.
         seed: Fixes every random draw of the training.
-        device: Where to train, such as ``"cuda"``.
+        device: Where to train, such as ``"cpu"`` or ``"cuda:1"``. By default a GPU if there is one,
+            and the CPU for a model that does not fit there.
         epochs: With ``valid``, the most epochs. Without it, exactly this many. ``"set"`` takes the
             model's own setting in that way. For ``"auto"``, and a blend that has anything to
             choose, it is always the most.
@@ -119,9 +121,10 @@ def fit(
     if skips_zeros:
         graph, valid = without_zeros(graph), None if valid is None else without_zeros(valid)
     min_rating = like_threshold(graph, min_rating, asks=task == "ranking")
-    place, interrupted = join(usable_device(device)), False
-    session = Session(task, min_rating, int(seed), place, precision, checkpoint)
     _report(model, graph, task, min_rating, skips_zeros)
+    place, interrupted = _place(device), False
+    may_leave_gpu = device is None and place.type == "cuda" and process_count() == 1
+    session = Session(task, min_rating, int(seed), place, precision, checkpoint, may_leave_gpu)
     try:
         if valid is None:
             run = _learn_every_row(session, model, graph, stops=epochs is None)
@@ -170,6 +173,15 @@ def refit(recommender: Recommender, graph: HeteroData, **options: Any) -> Recomm
             zero_is_unrated(graph, options.get("min_rating"))  # new data may put that in doubt
     fitted = fit(recommender.model, graph, **same | options)
     return replace(fitted, training=fitted.training.model_copy(update={"choice": training.choice}))
+
+
+def _place(device: str | torch.device | None) -> torch.device:
+    own = own_device("cuda" if device is None else device)
+    place = default_device(own) if device is None else usable_device(own)
+    join(place)
+    if device is None and place.type == "cuda":
+        _log.info("training on the GPU, %s", torch.cuda.get_device_name(place))
+    return place
 
 
 def _report(

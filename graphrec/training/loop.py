@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.distributed import agreed
+from graphrec.distributed import agreed, refused_together
 from graphrec.errors import Diverged
 from graphrec.limits import require_memory
 from graphrec.models import Model, State
@@ -25,6 +25,8 @@ from graphrec.training.epochs import GradientTrainer, Precision, Record, SweepTr
 from graphrec.training.memory import bytes_needed
 from graphrec.training.packaging import with_fold_in
 from graphrec.training.problem import Problem
+
+SMALLER = "use a smaller model or less data"
 
 type Trainer = GradientTrainer | SweepTrainer
 
@@ -70,7 +72,8 @@ def train(
     """Train a fresh copy of ``template``. With validation data, keep its best epoch."""
     model, graph = template.with_settings(), copy(problem.graph)
     needed = bytes_needed(model, problem.task, Sizes.of(graph), graph[RATES].num_edges)
-    require_memory(needed, f"training {model!r}", "use a smaller model or less data", device)
+    with refused_together():
+        require_memory(needed, f"training {model!r}", SMALLER, device)
     with torch.enable_grad():
         with seeded(device, seed):
             model.setup(graph := graph.to(device), problem.task)
@@ -145,6 +148,7 @@ def _finish(model: Model, graph: HeteroData, problem: Problem, state: _Progress)
         model.epochs = state.best_epoch
     model.zero_grad()
     scorer, quality = model.export(graph), state.quality
+    scorer = replace(scorer, state=dict(scorer.state))  # off a GPU, which the next run may need
     if not all(np.isfinite(part).all() for part in (*scorer.state.values(), *scorer.fallback)):
         raise Diverged(f"{model!r} diverged: its scores are not finite")
     if state.best_weights is None and (validation := problem.validation) is not None:

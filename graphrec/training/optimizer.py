@@ -55,8 +55,8 @@ class Optimizer:
         index, values = grad._indices()[0], grad._values()
         is_read = torch.zeros(len(weight), dtype=torch.bool, device=index.device)
         rows = is_read.index_fill_(0, index, True).nonzero().flatten()
-        pairs = torch.stack([torch.arange(len(index)).to(index), (is_read.cumsum(0) - 1)[index]])
-        summed = Adjacency(pairs, (len(index), len(rows))).rows.times(values)
+        ends = torch.arange(len(index), device=index.device), (is_read.cumsum(0) - 1)[index]
+        summed = Adjacency.of_indices(*ends, (len(index), len(rows))).rows.times(values)
         state = self.optimizer.state[weight]
         if not state:
             state["step"] = weight.new_zeros(())

@@ -12,10 +12,11 @@ from graphrec.data.checksum import checksum
 from graphrec.errors import Diverged, TooLarge
 from graphrec.models import Blend, Model
 from graphrec.models.registry import name_of
+from graphrec.processes import process_count
 from graphrec.training.blending import blend
 from graphrec.training.checkpoint import Checkpoint
 from graphrec.training.epochs import Precision
-from graphrec.training.loop import Run, Stopped, train
+from graphrec.training.loop import SMALLER, Run, Stopped, train
 from graphrec.training.problem import Problem
 
 _log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ class Session:
     device: torch.device
     precision: Precision
     folder: str | os.PathLike[str] | None  # of checkpoints
+    may_leave_gpu: bool = False  # for a model that does not fit there
     best: Run | None = None  # so far, which is what Ctrl-C keeps
 
     def run(self, model: Model, graph: HeteroData, valid: HeteroData | None) -> Run:
@@ -73,18 +75,31 @@ class Session:
         return runs
 
     def _train(self, model: Model, problem: Problem, data: object) -> Run:
-        request = self.task, self.min_rating, self.seed, self.device.type, self.precision
+        try:
+            return self._train_on(self.device, model, problem, data)
+        except TooLarge as error:
+            if not self.may_leave_gpu:
+                raise
+            _log.warning("on the GPU, %s; training it on the CPU", str(error).partition(";")[0])
+        return self._train_on(torch.device("cpu"), model, problem, data)
+
+    def _train_on(self, device: torch.device, model: Model, problem: Problem, data: object) -> Run:
+        request = self.task, self.min_rating, self.seed, device.type, self.precision
         checkpoint = None
         if self.folder is not None:
             checkpoint = Checkpoint(
                 self.folder, name_of(type(model)), model.settings, request, data
             )
         try:
-            run = train(model, problem, self.seed, self.device, self.precision, checkpoint)
+            return self._keep(train(model, problem, self.seed, device, self.precision, checkpoint))
         except Stopped as interrupted:
             self._keep(interrupted.run)
             raise
-        return self._keep(run)
+        except torch.OutOfMemoryError:
+            if process_count() > 1:  # the others wait for this one, so the whole job must end
+                raise
+        # Outside the handler, whose traceback holds every tensor of the run.
+        raise TooLarge(f"training {model!r} ran out of memory; {SMALLER}")
 
     def _keep(self, run: Run) -> Run:
         if self.best is None or run.quality > self.best.quality:

@@ -12,16 +12,16 @@ import graphrec
 from graphrec.data import RATES, TRUSTS
 from graphrec.data.events import merge_repeats
 from graphrec.models import Biases, ItemPop, RecentPop
-from graphrec.models.registry import built_in_models
 from graphrec.training import Batches
-from tests.helpers import graph_of, rows_of, same_weights, weights_and_state
-
-MODELS = built_in_models()
-DEFAULTS = {f"{name}-{task}": (cls(), task) for name, cls in MODELS.items() for task in cls.tasks}
-PUBLISHED = {
-    f"{name}.paper": (cls.paper(), cls.tasks[0]) for name, cls in MODELS.items() if cls.published
-}
-CASES = DEFAULTS | PUBLISHED
+from tests.helpers import (
+    CASES,
+    DEFAULTS,
+    PUBLISHED,
+    graph_of,
+    rows_of,
+    same_weights,
+    weights_and_state,
+)
 
 
 def briefly(case, graph, **options):
@@ -250,12 +250,3 @@ def test_the_smallest_graphs(case, rows):
     assert "x" not in recommender.recommend("a").item.tolist()
     assert np.isfinite(recommender.recommend_for("x", friends="a", exclude_seen=False).score).all()
     assert np.isfinite(recommender.explain("a", "x").table.effect).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_it_trains_on_a_gpu_and_serves_anywhere(case, parts, pairs, tmp_path):
-    trained = briefly(case, parts[0], valid=parts[1], device="cuda")
-    trained.save(tmp_path / "model")
-    for device in "cpu", "cuda":
-        found = graphrec.load(tmp_path / "model", device=device).predict(pairs)
-        np.testing.assert_allclose(found.score, trained.predict(pairs).score, rtol=1e-3, atol=1e-3)

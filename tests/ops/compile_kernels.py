@@ -35,7 +35,7 @@ class Compiling:
         print(self.kernel.__name__)
 
 
-cuda.reduce_chunks, cuda.dot_edges = Compiling(cuda.reduce_chunks), Compiling(cuda.dot_edges)
+cuda.reduce_rows, cuda.dot_edges = Compiling(cuda.reduce_rows), Compiling(cuda.dot_edges)
 adjacency = Adjacency(torch.zeros(2, 300, dtype=torch.long), 2)
 for dtype, heads, width in (torch.float32, 4, 16), (torch.bfloat16, 1, 5):
     x, per_edge = torch.ones(2, heads, width, dtype=dtype), torch.ones(300, heads, dtype=dtype)

@@ -18,7 +18,7 @@ def test_triton_kernels_compile(architecture, tmp_path):
     output = subprocess.check_output(
         [sys.executable, script, architecture], env=os.environ | settings, text=True
     )
-    assert set(output.split()) == {"reduce_chunks", "dot_edges"}
+    assert set(output.split()) == {"reduce_rows", "dot_edges"}
 
 
 def test_a_kernel_works_with_nowhere_to_cache():

@@ -126,7 +126,6 @@ def test_triton_in_the_interpreter(interpreted, case, dtype, heads, width):
 def test_triton_fixed_weights_and_a_split_row_in_float32(interpreted):
     edges = random_edges(SOURCES, TARGETS, 0, hub=1000)
     adjacency = Adjacency(edges, (SOURCES, TARGETS), torch.full((1000,), 0.5))
-    assert len(adjacency.chunks[1]) == 1
     # Summing in bfloat16 would stall at 128.
     assert ops.neighbour_sum(adjacency, torch.ones(SOURCES, 2).bfloat16())[1].tolist() == [500, 500]
 

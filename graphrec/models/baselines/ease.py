@@ -10,9 +10,11 @@ from torch_geometric.data import HeteroData
 from graphrec.data import Sizes
 from graphrec.errors import Diverged
 from graphrec.models.base import Model
-from graphrec.models.export import as_arrays, exported, trained_model
+from graphrec.models.export import exported
 from graphrec.models.objectives import State
 from graphrec.nn import views
+from graphrec.ops import Adjacency, Rows, neighbour_sum
+from graphrec.ops.sizes import totals
 from graphrec.serving import Scorer
 from graphrec.serving.scorers import PathScorer
 
@@ -46,13 +48,8 @@ class EASE(Model):
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
         to_items, to_users = views.likes(graph)
-        rows = to_items.rows if self.by_items else to_users.rows
-        parts = (torch.ones(len(to_items)), rows.columns.cpu(), rows.ptr.cpu())
-        matrix = sparse.csr_array(tuple(part.numpy() for part in parts))
-        transposed, gram = matrix.T.tocsr(), self.inverse
-        for start in range(0, len(gram), 1024):
-            block = matrix[start : start + 1024] @ transposed
-            gram[start : start + 1024] = torch.from_numpy(block.toarray())
+        gram = self.inverse
+        _fill_gram(gram, to_items if self.by_items else to_users)
         regularization = self.regularization or self.published["regularization"]
         gram.diagonal().add_(regularization)
         lower, failed = torch.linalg.cholesky_ex(gram)
@@ -66,9 +63,8 @@ class EASE(Model):
         for users in torch.arange(self.sizes.users, device=gram.device).split(256):
             liked = fans.select(users)
             products = to_items.rows.times(self.inverse[users].T)
-            explained += liked.columns.bincount(
-                products[liked.columns, liked.owners()], len(explained)
-            )
+            own = products[liked.columns, liked.owners()]
+            explained += totals(liked.columns, len(explained), own)
         self.diagonal.copy_((1 - explained).clamp(min=1e-6) / regularization)
 
     def forward(self, graph: HeteroData) -> State:
@@ -80,11 +76,14 @@ class EASE(Model):
         return state
 
     def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
-        """By the scorer that serves it, so without gradients."""
-        scorer = PathScorer(model=trained_model(self), state=as_arrays(state), fallback=None)  # type: ignore[arg-type]
-        return torch.from_numpy(scorer.known_tile(users.cpu().numpy(), items.cpu().numpy())).to(
-            users.device
-        )
+        liked = Rows(state["likes_ptr"], state["likes"]).select(users)
+        if self.by_items:
+            products = liked.times(state["inverse"])
+        else:
+            products = Rows(state["fans_ptr"], state["fans"]).times(state["inverse"][users].T).T
+        scores = products / -state["diagonal"]
+        scores[liked.owners(), liked.columns] += 1
+        return scores[:, items]
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         (some_users, row), (some_items, column) = (
@@ -95,3 +94,22 @@ class EASE(Model):
     def export(self, graph: HeteroData) -> Scorer:
         tile = max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
         return exported(PathScorer, self, graph, embedding=None, tile_shape=tile)
+
+
+def _fill_gram(gram: Tensor, edges: Adjacency) -> None:
+    """The number of sources that each two targets share."""
+    rows = edges.rows
+    if gram.is_cpu:
+        matrix = sparse.csr_array(
+            (torch.ones(len(edges)).numpy(), *(x.numpy() for x in rows[::-1]))
+        )
+        transposed = matrix.T.tocsr()
+        for start in range(0, len(gram), 1024):
+            block = matrix[start : start + 1024] @ transposed
+            gram[start : start + 1024] = torch.from_numpy(block.toarray())
+        return
+    width = max(1, min(1024, (1 << 27) // edges.size[0]))
+    for targets in torch.arange(len(gram), device=gram.device).split(width):
+        some, dense = rows.select(targets), gram.new_zeros(edges.size[0], len(targets))
+        dense.index_put_((some.columns, some.owners()), gram.new_ones(()), accumulate=True)
+        gram[targets] = neighbour_sum(edges, dense).T

@@ -174,7 +174,8 @@ class Chain:
         prior = self.users.prior
         plain = prior.plain_mean()
         deviation = (self.users.vectors - plain) * prior.rated
-        precision = (deviation.T @ deviation / prior.count + 0.1 * prior.variance.diag()).inverse()
+        covariance = deviation.T @ deviation / prior.count + 0.1 * prior.variance.diag()
+        precision = torch.linalg.inv_ex(covariance).inverse
         evidence = self._solve(self.users, self.items, precision, plain, None).mean - plain
         self.users.shift = social(evidence, deviation, precision)
 

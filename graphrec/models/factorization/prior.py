@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from graphrec.models.factorization.cold_start import quiet_degree
-from graphrec.models.factorization.draws import gamma, normal, wishart
+from graphrec.models.factorization.draws import cholesky, gamma, normal, wishart
 from graphrec.ops import Adjacency, neighbour_sum
 
 # In units of the ratings' standard deviation.
@@ -59,9 +59,9 @@ class Prior:
     def update(self, vectors: Tensor) -> Tensor:
         """Draw the slopes and :attr:`precision` given the nodes' vectors; return the new mean."""
         vectors = vectors * self.rated
-        lower = torch.linalg.cholesky((self.gram + self.shrinkage.diag()).double())
+        lower = cholesky((self.gram + self.shrinkage.diag()).double())
         spread = torch.linalg.solve_triangular(
-            torch.linalg.cholesky(self.precision),
+            cholesky(self.precision),
             normal(self.rng, *self.slopes.shape),
             upper=False,
             left=False,

@@ -35,7 +35,7 @@ class ProductSketch:
             return left, right
         left_root, right_root = _root(left), _root(right)
         u, strength, vh = torch.linalg.svd(left_root.T @ right_root)
-        share = strength[:rank].clamp(min=1e-6 * float(strength[0]) + 1e-20).rsqrt()
+        share = strength[:rank].clamp(min=1e-6 * strength[0] + 1e-20).rsqrt()
         return (
             left @ (right_root @ vh[:rank].T * share).float(),
             right @ (left_root @ u[:, :rank] * share).float(),

@@ -52,7 +52,8 @@ class SocialPrior:
             self.adjacencies.append(each._replace(weight=weight).incoming(len(degree)))
             if each.inferred is not None:
                 self.inferred[at, : len(each.inferred), 0] = each.inferred
-        self.observed = [at for at, each in enumerate(kinds) if each.inferred is None]
+        observed = [at for at, each in enumerate(kinds) if each.inferred is None]
+        self.observed = degree.new_tensor(observed, dtype=torch.long)
 
     def __call__(self, evidence: Tensor, deviation: Tensor, precision: Tensor) -> Tensor:
         """Each user's shift.
@@ -68,7 +69,7 @@ class SocialPrior:
             if not (part := means[..., block]).numel():
                 continue
             target, metric = deviation[:, block], precision[block, block]
-            if self.observed and len(self.observed) < len(part):
+            if 0 < len(self.observed) < len(part):
                 doubt = 1 - self._shares(part[self.observed], target, metric).sum()
                 part = part * (1 - doubt * self.inferred)
             shift[:, block] = torch.tensordot(self._shares(part, target, metric), part, 1)
@@ -77,10 +78,9 @@ class SocialPrior:
     def _shares(self, means: Tensor, target: Tensor, metric: Tensor) -> Tensor:
         """Least-squares weights that are not negative, scaled down to sum to at most 1."""
         weighted = (means @ metric * self.rated).flatten(1)
-        gram, moments = weighted @ means.flatten(1).T, weighted @ target.flatten()
-        lower = np.linalg.cholesky(
-            gram.cpu().double().numpy() * (1 + 1e-4 * np.eye(len(gram)))
-            + _RIDGE * np.eye(len(gram))
-        )
-        shares, _ = nnls(lower.T, np.linalg.solve(lower, moments.cpu().numpy()))
+        products = torch.vstack([weighted @ means.flatten(1).T, weighted @ target.flatten()])
+        *gram, moments = products.cpu().double().numpy()
+        identity = np.eye(len(gram))
+        lower = np.linalg.cholesky(gram * (1 + 1e-4 * identity) + _RIDGE * identity)
+        shares, _ = nnls(lower.T, np.linalg.solve(lower, moments))
         return means.new_tensor(shares / max(1.0, shares.sum()))

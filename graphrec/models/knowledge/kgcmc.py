@@ -3,7 +3,7 @@ from typing import Annotated
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import embedding, normalize, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RELATES, Sizes
@@ -98,11 +98,12 @@ class KGCMC(Model, settings=MatrixCompletion):
         if self.linear:  # an item starts from its neighbours alone until it is liked
             user, item = x.split([graph["user"].num_nodes, graph["item"].num_nodes])
             item = item * (views.item_degree(graph) > 0)[:, None]
-            x = torch.cat([user, item + self._neighbour_mean(views.node_ids(graph, "item"))])
+            surroundings = self._neighbour_mean(views.node_ids(graph, "item"))
+            x = torch.cat([user, item + surroundings])
         user, item = self.encoder(x, graph)
         if self.linear and self.training:
-            cold = (torch.rand(len(items), device=items.device) < self.cold_share).nonzero()[:, 0]
-            item = item.index_copy(0, cold, self._neighbour_mean(items[cold]))
+            is_cold = torch.rand(len(items), 1, device=items.device) < self.cold_share
+            item = embedding(views.seeds(graph, "item"), surroundings).where(is_cold, item)
 
         gate = self.context.gate.sigmoid()
         if self.non_local:

@@ -129,7 +129,7 @@ class RippleNet(Model, settings=Embeddings):
         v, response = embedding(items.flatten(), state["item"]), torch.zeros(())
         pair = torch.arange(len(v), device=v.device).repeat_interleave(self.memory)
         for hop in state["ripples"][users.flatten()].unbind(1):
-            edges = Adjacency(torch.stack([hop.flatten(), pair]), (len(state["keys"]), len(v)))
+            edges = Adjacency.of_indices(hop.flatten(), pair, (len(state["keys"]), len(v)))
             shares = edge_dot(edges, state["keys"], v).view(-1, self.memory).softmax(1)
             output = neighbour_sum(edges, state["tails"], shares.flatten())
             v, response = self.update(v + output), response + output

@@ -63,8 +63,9 @@ class MAMF(Model, settings=Propagation):
         )
         # h has one weight for each dot product, and one for each element of the other products.
         last = self.widths[-1]
-        self.spans = [self.factors, *[1] * last] * self.dense + [*[1] * last, last] * self.attentive
-        self.mix = nn.Parameter(torch.ones(len(self.spans)))
+        spans = [self.factors, *[1] * last] * self.dense + [*[1] * last, last] * self.attentive
+        self.mix = nn.Parameter(torch.ones(len(spans)))
+        self.of_column = nn.Buffer(torch.repeat_interleave(torch.tensor(spans)), persistent=False)
         # Started anywhere but at the odds of a like, it gets there by silencing the towers.
         self.offset = nn.Parameter(-torch.tensor(float(self.negatives)).log())
         self.decoder = CosineDecoder(self.temperature, self.popularity_weight)
@@ -76,8 +77,7 @@ class MAMF(Model, settings=Propagation):
         p, q = views.seed_rows(graph, x)
         user = torch.cat([p] * self.dense + [tower(p) for tower in self.user_towers], 1)
         item = torch.cat([q] * self.dense + [tower(q) for tower in self.item_towers], 1)
-        h = self.mix.repeat_interleave(torch.tensor(self.spans, device=x.device))
-        return self.decoder(graph, user * h, item, self.offset)
+        return self.decoder(graph, user * self.mix[self.of_column], item, self.offset)
 
 
 class DeepMF(MAMF):

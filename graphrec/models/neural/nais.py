@@ -14,6 +14,7 @@ from graphrec.models.settings import Ranking
 from graphrec.nn import views
 from graphrec.ops import Adjacency, Rows, neighbour_sum
 from graphrec.ops.csr import Csr
+from graphrec.ops.sizes import at_once
 from graphrec.ops.sorting import numbered
 from graphrec.serving import Scorer
 from graphrec.serving.profiles import Profiles
@@ -86,7 +87,7 @@ class NAIS(Model, settings=Ranking):
     def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         liked, items = _likes(state).select(users), state["item_id"][items]
         past, column = numbered(liked.columns)
-        parts = past.split(max(1, 2 * _PAIRS_AT_ONCE // len(items)))
+        parts = past.split(max(1, 2 * at_once(_PAIRS_AT_ONCE, items.device) // len(items)))
         terms = torch.cat([self._all_terms(items, part) for part in parts])
         sums = Rows(liked.ptr, column).times(terms.flatten(1))
         return self._finish(sums.view(len(users), 2, len(items)).mT, items)
@@ -94,7 +95,7 @@ class NAIS(Model, settings=Ranking):
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         users, items = torch.broadcast_tensors(users, state["item_id"][items])
         likes, flat = _likes(state), (users.flatten(), items.flatten())
-        chunk = likes.lengths[flat[0]].cumsum(0) // _HISTORY_AT_ONCE
+        chunk = likes.lengths[flat[0]].cumsum(0) // at_once(_HISTORY_AT_ONCE, items.device)
         sizes = chunk.unique_consecutive(return_counts=True)[1].tolist()
         parts = zip(*(end.split(sizes) for end in flat), strict=True)
         sums = torch.cat([self._sums(likes, *part) for part in parts])
@@ -107,8 +108,9 @@ class NAIS(Model, settings=Ranking):
         liked = likes.select(users, most=self.history if self.training else None)
         row, count = liked.owners(), self.sizes.items
         pairs, source = numbered(items[row] * count + liked.columns)
-        terms = [self._terms(part // count, part % count) for part in pairs.split(_PAIRS_AT_ONCE)]
-        edges = Adjacency(torch.stack([source, row]), (len(pairs), len(users)))
+        parts = pairs.split(at_once(_PAIRS_AT_ONCE, pairs.device))
+        terms = [self._terms(part // count, part % count) for part in parts]
+        edges = Adjacency.of_indices(source, row, (len(pairs), len(users)))
         sampled = likes.lengths[users] / liked.lengths.clamp(min=1)
         return neighbour_sum(edges, torch.cat(terms)) * sampled[:, None]
 

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -15,7 +16,7 @@ from graphrec.models.objectives import Batch, State, prior_loss
 from graphrec.models.settings import Embeddings
 from graphrec.nn import DriftEncoder, NeighbourConv, NodeEmbeddings, Trend, views
 from graphrec.ops import Adjacency
-from graphrec.ops.sorting import numbered
+from graphrec.ops.sizes import at_once, narrowed, rows_needed, totals
 from graphrec.serving import Scorer
 from graphrec.transforms import TimeWindows
 
@@ -109,6 +110,7 @@ class DriftLSTM(Model, settings=Embeddings):
         usual = timeline.duration_of_newest(_BIN_SHARE)
         for at, days in enumerate((self.user_days, self.item_days)):
             self.widths[at] = usual if days is None else max(1, round(86_400 * days))
+        vars(self).pop("_windows", None)
         self.batch_key = time - (time - timeline.end) % self.widths.min()  # the start of its bin
         if self.trend:  # it answers for unknown users, so it is fitted alone, and first
             self.item_trend.solve(timeline)
@@ -146,26 +148,29 @@ class DriftLSTM(Model, settings=Embeddings):
     def export(self, graph: HeteroData) -> Scorer:
         return as_factors(self, graph, embedding=("", None, self.factors))
 
+    @cached_property
+    def _windows(self) -> TimeWindows:
+        return TimeWindows(*self.widths.tolist(), self.steps)
+
     def _read(self, side: str, bins: Tensor, long_term: Tensor) -> Tensor:
         """The last state of a side's LSTM."""
-        parts = zip(bins.split(_NODES_AT_ONCE), long_term.split(_NODES_AT_ONCE), strict=True)
+        size = at_once(_NODES_AT_ONCE, bins.device)
+        parts = zip(bins.split(size), long_term.split(size), strict=True)
         return torch.cat([self.encoders[side](*part) for part in parts])
 
     def _bins(self, timeline: Timeline, moment: int, side: str, nodes: Tensor) -> Tensor:
         """``[nodes, steps, width]``, by message passing over the window's edges into ``nodes``."""
-        windows = TimeWindows(*self.widths.tolist(), self.steps)
-        (source, target), step, rating = windows.window(timeline, moment, side)
+        (source, target), step, rating = self._windows.window(timeline, moment, side)
         row = torch.searchsorted(nodes, target.contiguous()).clamp(max=len(nodes) - 1)
-        slot, wanted = row * self.steps + step, nodes[row] == target
-        slots, known = len(nodes) * self.steps, wanted & (source >= 0)
-        senders, sender = numbered(source[known])
-        edges = Adjacency(torch.stack([sender, slot[known]]), (len(senders), slots))
-        rows = senders + self.sizes.users * (side == "user")
-        if self.input_width:
-            inputs = self.gather((embedding(rows, self.bin_inputs), None), edges, rating[known])
-        else:
-            counts = slot[wanted].bincount(minlength=slots).log1p()[:, None]
-            inputs = torch.cat(
-                [self.gather((embedding(rows, self.inputs.table), None), edges), counts], 1
-            )
+        slot, wanted, slots = row * self.steps + step, nodes[row] == target, len(nodes) * self.steps
+        known = wanted & (source >= 0)
+        weight = known * (rating if self.input_width else 1.0)
+        source, into, weight = narrowed(known, source.clamp(min=0), slot, weight)
+        senders, sender = rows_needed(source)
+        edges = Adjacency.of_indices(sender, into, (len(senders), slots), weight)
+        table = self.bin_inputs if self.input_width else self.inputs.table
+        x = embedding(senders + self.sizes.users * (side == "user"), table)
+        inputs = self.gather((x, None), edges)
+        if not self.input_width:
+            inputs = torch.cat([inputs, totals(slot, slots, wanted.float()).log1p()[:, None]], 1)
         return inputs.view(len(nodes), self.steps, -1)

@@ -4,7 +4,7 @@ from typing import Any
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.data import HeteroData
 
@@ -14,7 +14,7 @@ from graphrec.models.base import Model
 from graphrec.models.objectives import Batch, State
 from graphrec.models.settings import Descent, Share
 from graphrec.nn import bpr_loss, shared_softmax_loss, views
-from graphrec.nn.functional import dropout
+from graphrec.nn.functional import dropout, recurrent
 from graphrec.ops import Rows
 from graphrec.ops.rows import pointers
 
@@ -99,7 +99,8 @@ class GRU4Rec(Model, settings=Descent):
             return bpr_loss(positive, logits)
         # Popular items are in more batches, which the softmax corrects for.
         expected = -torch.expm1(-len(user) * self.frequency[others]) * len(others) / len(items)
-        return shared_softmax_loss(positive, logits, torch.arange(len(user)), expected)
+        rows = torch.arange(len(user), device=user.device)
+        return shared_softmax_loss(positive, logits, rows, expected)
 
     def forward(self, graph: HeteroData) -> State:
         (past, _), (users, items), device = views.past(graph), self.sizes[:2], self.item.device
@@ -122,10 +123,10 @@ class GRU4Rec(Model, settings=Descent):
         inputs = dropout(
             embedding(sequences.columns[packed], self.item), self.dropout, self.training
         )
-        outputs = self.reader(PackedSequence(inputs, place.bincount().cpu()))[0].data
+        outputs = recurrent(self.reader, PackedSequence(inputs, place.bincount().cpu()))[0].data
         return embedding(packed.argsort(), self.output(outputs))
 
 
 def _pointers_of(place: Tensor) -> Tensor:
     """Of consecutive sequences, given each entry's place in its own."""
-    return torch.cat([(place == 0).nonzero().flatten(), place.new_tensor([len(place)])])
+    return (pad(place, (0, 1)) == 0).nonzero().flatten()

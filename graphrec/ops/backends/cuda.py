@@ -1,14 +1,15 @@
 """Launching the Triton kernels. Each writes float32, which is then cast to the input's type."""
 
+from functools import cache
+
 import torch
-import triton
 from torch import Tensor
 
 from graphrec.ops.adjacency import Adjacency
 from graphrec.ops.backends.plain import add as add
-from graphrec.ops.backends.triton_kernels import dot_edges, reduce_chunks
+from graphrec.ops.backends.triton_kernels import dot_edges, reduce_rows
 
-_ENTRIES = 16
+_PIECE = 128  # the most entries that one program reads in a row
 _MOST_COLUMNS = 64
 _ELEMENTS = 2048  # in a block of dot_edges
 
@@ -23,15 +24,15 @@ def dot(adjacency: Adjacency, source: Tensor, target: Tensor) -> Tensor:
     columns = _block(width)
     if out.numel():
         with torch.cuda.device_of(out):
-            dot_edges[(triton.cdiv(out.numel(), _ELEMENTS // columns),)](
+            dot_edges[(-(-out.numel() * columns // _ELEMENTS),)](
                 adjacency.source,
                 adjacency.target,
                 source.contiguous(),
                 target.contiguous(),
                 out,
                 out.numel(),
-                heads,
-                width,
+                HEADS=heads,
+                WIDTH=width,
                 PAIRS=_ELEMENTS // columns,
                 COLUMNS=columns,
             )
@@ -52,7 +53,7 @@ def softmax_gradient(adjacency: Adjacency, shares: Tensor, grad: Tensor) -> Tens
 
 
 def _block(width: int) -> int:
-    return min(triton.next_power_of_2(width), _MOST_COLUMNS)
+    return min(1 << (width - 1).bit_length(), _MOST_COLUMNS)
 
 
 def _by_target(adjacency: Adjacency, values: Tensor, maximum: bool = False) -> Tensor:
@@ -62,30 +63,43 @@ def _by_target(adjacency: Adjacency, values: Tensor, maximum: bool = False) -> T
 def _reduce(
     adjacency: Adjacency, x: Tensor, weight: Tensor | None, maximum: bool = False
 ) -> Tensor:
-    """Long rows are reduced in chunks, and a second launch reduces the chunks."""
-    _, heads, head_width = x.shape
-    width, (chunks, joins) = heads * head_width, adjacency.chunks
-    out = x.new_zeros(len(chunks) + len(joins), heads, head_width, dtype=torch.float32)
+    rows, pieces = adjacency.size[1], -(-len(adjacency) // _PIECE)
+    if not (pieces and x.numel()):
+        return x.new_zeros(rows, *x.shape[1:], dtype=torch.float32)
+    out, partial = (x.new_empty(n, *x.shape[1:], dtype=torch.float32) for n in (rows, pieces))
+    heads = 1 if weight is None else x.shape[1]
+    width, x = x.shape[1] * x.shape[2] // heads, x.contiguous()
     kind = 2 if weight is not None else int(adjacency.weight is not None)
     weight = adjacency.row_weight if weight is None else weight.contiguous()
-    passes = (chunks, x.contiguous(), True, kind), (joins, out, False, 0)
-    for work, values, gathers, weights in passes:
-        if len(work) and len(adjacency):
-            with torch.cuda.device_of(out):
-                reduce_chunks[(len(work), triton.cdiv(width, _block(width)))](
-                    work,
-                    adjacency.rows.columns,
-                    adjacency.order,
-                    values,
-                    values if weight is None else weight,
-                    out,
-                    width,
-                    head_width,
-                    GATHERS=gathers,
-                    WEIGHTS=weights,
-                    MAXIMUM=maximum,
-                    ENTRIES=_ENTRIES,
-                    COLUMNS=_block(width),
-                    num_warps=1 if width <= 32 else 2,
-                )
-    return out[: adjacency.size[1]]
+    edges = *adjacency.rows, adjacency.order, adjacency.target
+    with torch.cuda.device_of(out):
+        for joins, values, count in (False, x, rows), (True, partial, 0):
+            shape = _program_shape(width, joins)
+            slots = (pieces + count) * heads * shape["LANES"]
+            reduce_rows[-(-slots // shape["SLOTS"]), -(-width // shape["COLUMNS"])](
+                *edges,
+                values,
+                values if weight is None or joins else weight,
+                out,
+                partial,
+                count,
+                pieces,
+                HEADS=heads,
+                WIDTH=width,
+                WEIGHTS=0 if joins else kind,
+                MAXIMUM=maximum,
+                JOINS=joins,
+                PIECE=_PIECE,
+                **shape,
+                num_warps=1,
+            )
+    return out
+
+
+@cache
+def _program_shape(width: int, joins: bool) -> dict[str, int]:
+    """A warp reads 128 numbers at a time: a few wide rows of ``x``, or many narrow ones."""
+    columns = _block(width)
+    slots = 128 // columns
+    lanes = slots if joins else max(1, slots // 8)
+    return {"SLOTS": slots, "LANES": lanes, "UNROLL": 8 if columns > 4 else 2, "COLUMNS": columns}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from graphrec.serving.profiles import Profiles
 from graphrec.serving.trained_model import Arrays, TrainedModel
 
 _PAIRS_AT_ONCE = 1 << 15
+_FEW_USERS = 8  # whom the host ranks before a GPU has started
 
 type Lists = tuple[np.ndarray, np.ndarray]  # scores and items; a short list ends in -inf and -1
 
@@ -58,6 +59,15 @@ class Scorer:
     def factors(self) -> tuple[np.ndarray, np.ndarray] | None:
         """User and item vectors whose product is the score, if it is one."""
         return None
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return str(self.model.device).startswith("cuda")
+
+    @cached_property
+    def tensors(self) -> dict[str, Any]:
+        """The states on the model's device. Reading this imports torch."""
+        return self.model.run("as_tensors", self.state)
 
     def knows_users(self, users: np.ndarray) -> np.ndarray:
         return (users >= 0) & (users < len(self.fallback.by_user))
@@ -181,6 +191,9 @@ class Scorer:
         return best_of_products(np.ones((len(users), 1), np.float32), same[:, None], k, **marks)
 
     def _known_top(self, users: np.ndarray, k: int, among: np.ndarray | None, marks: dict) -> Lists:
+        if self.is_on_gpu and len(users) > _FEW_USERS:
+            items = np.arange(len(self.fallback.by_item)) if among is None else among
+            return self.model.run("top", self, users, k, items, marks)
         if factors := self.factors():
             keys = factors[1] if among is None else factors[1][among]
             return best_of_products(factors[0][users], keys, k, **marks)

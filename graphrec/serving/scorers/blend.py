@@ -51,6 +51,10 @@ class BlendScorer(Scorer):
             members=members,
         )
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return all(member.scorer.is_on_gpu for member in self.members)
+
     def event_times(self) -> np.ndarray | None:
         times = (member.scorer.event_times() for member in self.members)
         return next((each for each in times if each is not None), None)

@@ -1,6 +1,3 @@
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 
 from graphrec.serving.scorers.base import Scorer
@@ -12,11 +9,7 @@ class NetworkScorer(Scorer):
     kind = "network"
 
     def known_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.model.run("scores", "score", self._tensors, users, items)
+        return self.model.run("scores", "score", self.tensors, users, items)
 
     def known_tile(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.model.run("scores", "score_all", self._tensors, users, items)
-
-    @cached_property
-    def _tensors(self) -> dict[str, Any]:
-        return self.model.run("as_tensors", self.state)
+        return self.model.run("scores", "score_all", self.tensors, users, items)

@@ -17,6 +17,10 @@ class PathScorer(Scorer):
 
     kind = "paths"
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return super().is_on_gpu and "given" not in self.state
+
     def folded_in(self, profiles: Profiles) -> Self:
         liked, weight = profiles.with_friends_likes(self._rows("likes"))
         given = {"given_ptr": liked.ptr, "given": liked.columns, "weight": weight}
