@@ -51,7 +51,7 @@ class _FriendConv(FusedMessagePassing):
         for module in self.children():
             reset(module)
 
-    def message(self, friend: Tensor, alpha: Tensor) -> Tensor:  # type: ignore[override]
+    def message(self, friend: Tensor, alpha: Tensor) -> Tensor:
         return weighted(friend, alpha)
 
     def message_and_aggregate(self, adjacency: Adjacency, friend: Tensor, alpha: Tensor) -> Tensor:  # type: ignore[override]

@@ -42,18 +42,16 @@ class Checkpoint:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             check_writable(self.path)
 
-    def load(self, device: torch.device) -> dict[str, Any] | None:
+    def load(self) -> dict[str, Any] | None:
         """Only tensors and plain values are read, so the file runs no code."""
         is_there = is_first_process() and self.path.exists()
         if (content := agreed(self.path.read_bytes() if is_there else None)) is None:
             return None
         try:
-            with ZipFile(
-                BytesIO(content)
-            ) as archive:  # torch writes checksums, and reads past them
-                if archive.testzip() is not None:
+            with ZipFile(BytesIO(content)) as archive:
+                if archive.testzip() is not None:  # torch writes checksums, and reads past them
                     raise BadZipFile
-            return torch.load(BytesIO(content), map_location=device, weights_only=True)
+            return torch.load(BytesIO(content), map_location="cpu", weights_only=True)
         except _DAMAGE:
             raise InputError(f"the checkpoint {self.path} is damaged; delete it") from None
 

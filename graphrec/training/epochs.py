@@ -7,7 +7,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.data.storage import recursive_apply
 
+from graphrec.data import RATES
 from graphrec.distributed import add_up, copy_from_first
 from graphrec.errors import Diverged
 from graphrec.models import Model
@@ -42,7 +44,8 @@ class SweepTrainer:
         return buffers | {name: x.state_dict() for name, x in own if hasattr(x, "state_dict")}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        for name, value in saved.items():
+        device = self.graph[RATES].edge_index.device
+        for name, value in recursive_apply(saved, lambda tensor: tensor.to(device)).items():
             held = getattr(self.model, name)
             (held.copy_ if isinstance(held, Tensor) else held.load_state_dict)(value)
 
@@ -86,7 +89,9 @@ class GradientTrainer:
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.optimizer.optimizer.load_state_dict(saved["optimizer"])
-        self.mean.steps, self.mean.others = saved["mean"]
+        self.mean.steps, others = saved["mean"]
+        for held, value in zip(self.mean.others, others, strict=True):
+            held.copy_(value)
 
     def step(self, edges: Tensor, share: float = 1.0) -> Tensor:
         step = self.batches.step(edges)

@@ -83,7 +83,7 @@ def train(
             else SweepTrainer(model, graph)
         )
         state = _Progress()
-        if saved := checkpoint and checkpoint.load(device):
+        if saved := checkpoint and checkpoint.load():
             model.load_state_dict(saved["weights"])
             trainer.load_state_dict(saved["trainer"])
             state = _Progress(**saved["progress"])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, one_hot
+from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -133,7 +133,8 @@ class DriftLSTM(Model, settings=Embeddings):
             item = torch.cat([item, self._read("item", item_bins, item)], 1)
 
         # An item has one bias for new users and one for returning ones, and a user picks theirs.
-        kind = one_hot(past.active(self.sizes.users)[users].long(), 2)
+        returns = past.active(self.sizes.users)[users]
+        kind = torch.stack([~returns, returns], 1)
         bias = (
             self.item_trend(past, moment)
             if self.trend

@@ -15,7 +15,7 @@ def _wide(x: Tensor) -> Tensor:
 
 
 def _reduce(adjacency: Adjacency, values: Tensor, how: str = "sum") -> Tensor:
-    return scatter(values, adjacency.target, 0, adjacency.size[1], how)
+    return scatter(values.detach(), adjacency.target, 0, adjacency.size[1], how)
 
 
 def gather(adjacency: Adjacency, x: Tensor, weight: Tensor | None) -> Tensor:
