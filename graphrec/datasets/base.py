@@ -32,6 +32,11 @@ class Download(NamedTuple):
     md5: str | None = None
 
 
+def github(folder: str, place: str, *names: str) -> tuple[Download, ...]:
+    """Files in one folder of a repository, whose ``place`` is owner, name, commit and path."""
+    return tuple(Download(folder, f"https://raw.githubusercontent.com/{place}/{n}") for n in names)
+
+
 class PublicDataset(InMemoryDataset):
     """One graph, or one for each part of a published split, read from files under ``root``.
 
@@ -59,11 +64,19 @@ class PublicDataset(InMemoryDataset):
         super().__init__(None, transform)
         self.folder = Path(root or os.environ.get("GRAPHREC_DATA", "data")).expanduser()
         # Reading is quick, so no processed copy is kept and the folder may be read-only.
-        side = {table: self._source(pattern) for table, pattern in self.tables.items()}
+        side: dict[str, Any] = self.side_tables()
         self.graphs = [
-            build_graph(self._source(pattern), **self.reading, **({} if at else side))  # type: ignore[arg-type]
-            for at, pattern in enumerate(self.parts)
+            build_graph(part, **self.reading, **({} if at else side))
+            for at, part in enumerate(self.interactions())
         ]
+
+    def interactions(self) -> list[Source]:
+        """The table of each part."""
+        return [self._source(pattern) for pattern in self.parts]
+
+    def side_tables(self) -> dict[str, Source]:
+        """The other arguments of :func:`build_graph`."""
+        return {table: self._source(pattern) for table, pattern in self.tables.items()}
 
     def len(self) -> int:
         return len(self.graphs)

@@ -1,21 +1,17 @@
-"""The public data sets. None of them may be redistributed."""
+"""The public data sets of the five papers. None of them may be redistributed."""
 
 from pathlib import Path
 from typing import ClassVar
 
-from graphrec.datasets.base import Download, PublicDataset
+from graphrec.datasets.base import Download, PublicDataset, github
 
 _LIBREC = "https://guoguibing.github.io/librec/datasets"
 _GROUPLENS = "https://files.grouplens.org/datasets"
 _TANG = "https://www.cse.msu.edu/~tangjili/datasetcode"
 
-_MOVIELENS_TERMS = "For research, citing Harper and Konstan, ACM TiiS 2015. No commercial use."
+MOVIELENS_TERMS = "For research, citing Harper and Konstan, ACM TiiS 2015. No commercial use."
 _HETREC_TERMS = "Not for commercial use. Cite Cantador, Brusilovsky and Kuflik, HetRec 2011."
 _TANG_TERMS = "None stated. Cite Tang, Gao and Liu, WSDM 2012."
-
-
-def _github(folder: str, place: str, *names: str) -> tuple[Download, ...]:
-    return tuple(Download(folder, f"https://raw.githubusercontent.com/{place}/{n}") for n in names)
 
 
 class FilmTrust(PublicDataset):
@@ -55,7 +51,7 @@ class CiaoEATNN(PublicDataset):
     parts = tuple(f"ciao-eatnn/{part}.csv" for part in ("train", "valid", "test"))
     tables = {"trust": "ciao-eatnn/trust.csv"}
     reading = {"columns": {"weight": None}}
-    downloads = _github(
+    downloads = github(
         "ciao-eatnn",
         "chenchongthu/EATNN/4f8b539/data/ciao",
         *(f"{name}.csv" for name in ("trust", "train", "valid", "test")),
@@ -78,7 +74,7 @@ class Delicious(PublicDataset):
     parts = tuple(f"delicious-samn/{part}.csv" for part in ("train", "valid", "test"))
     tables = {"trust": "delicious-samn/trust.csv"}
     reading = {"columns": {"weight": None}}
-    downloads = _github(
+    downloads = github(
         "delicious-samn",
         "chenchongthu/SAMN/21ff299/data/delicious",
         *(f"{name}.csv" for name in ("trust", "train", "valid", "test")),
@@ -95,7 +91,7 @@ class MovieLens100K(PublicDataset):
             "ml-100k", f"{_GROUPLENS}/movielens/ml-100k.zip", "0e33842e24a9c977be4e0107933c0723"
         ),
     )
-    terms = _MOVIELENS_TERMS
+    terms = MOVIELENS_TERMS
 
 
 class MovieLens100KU1(MovieLens100K):
@@ -111,10 +107,10 @@ class MovieLens100KKG(MovieLens100KU1):
         "knowledge": "ml-100k-recbole/ml-100k.kg*",
         "links": "ml-100k-recbole/ml-100k.link",
     }
-    downloads = MovieLens100K.downloads + _github(
+    downloads = MovieLens100K.downloads + github(
         "ml-100k-recbole", "RUCAIBox/RecBole/7b02be5/dataset/ml-100k", "ml-100k.kg", "ml-100k.link"
     )
-    terms = f"{_MOVIELENS_TERMS} The links are by Zhao et al., Data Intelligence 2019."
+    terms = f"{MOVIELENS_TERMS} The links are by Zhao et al., Data Intelligence 2019."
 
 
 class MovieLens1M(PublicDataset):
@@ -124,7 +120,7 @@ class MovieLens1M(PublicDataset):
     downloads: ClassVar[tuple[Download, ...]] = (
         Download("ml-1m", f"{_GROUPLENS}/movielens/ml-1m.zip", "c4d9eecfca2ab87c1945afe126590906"),
     )
-    terms = _MOVIELENS_TERMS
+    terms = MOVIELENS_TERMS
 
 
 class MovieLens1MKG(MovieLens1M):
@@ -134,10 +130,10 @@ class MovieLens1MKG(MovieLens1M):
         "knowledge": "ml-1m-kg/kg.txt",
         "links": "ml-1m-kg/item_index2entity_id.txt",
     }
-    downloads = MovieLens1M.downloads + _github(
+    downloads = MovieLens1M.downloads + github(
         "ml-1m-kg", "hwwang55/MKR/d6bb77c/data/movie", "kg.txt", "item_index2entity_id.txt"
     )
-    terms = f"{_MOVIELENS_TERMS} The graph is by Wang et al., WWW 2019."
+    terms = f"{MOVIELENS_TERMS} The graph is by Wang et al., WWW 2019."
 
 
 class LastFM(PublicDataset):
@@ -178,16 +174,6 @@ class BookCrossing(PublicDataset):
     terms = "None stated. Cite Ziegler et al., WWW 2005, and Wang et al., CIKM 2018."
 
 
-class Gowalla(PublicDataset):
-    """LightGCN's training and test parts of Gowalla: 1,027,370 check-ins."""
-
-    parts, reading = ("gowalla/train.txt*", "gowalla/test.txt"), {"format": "adjacency"}
-    downloads = _github(
-        "gowalla", "gusye1234/LightGCN-PyTorch/947ca2b/data/gowalla", "train.txt", "test.txt"
-    )
-    terms = "None stated. Cite Cho, Myers and Leskovec, KDD 2011, and Wang et al., SIGIR 2019."
-
-
 class _DeepCF(PublicDataset):
     """A training part, and a test part of one item for each user."""
 
@@ -197,7 +183,7 @@ class _DeepCF(PublicDataset):
     def __init_subclass__(cls, stem: str) -> None:
         names = [f"{stem}.{end}" for end in ("train.rating", "test.rating", "test.negative")]
         cls.parts = tuple(f"deepcf/{name}" for name in names[:2])
-        cls.downloads = _github("deepcf", "familyld/DeepCF/0d91a5d/Data", *names)
+        cls.downloads = github("deepcf", "familyld/DeepCF/0d91a5d/Data", *names)
 
     @property
     def candidates(self) -> Path:

@@ -90,6 +90,14 @@ def test_a_set_with_no_download_says_where_it_comes_from(tmp_path):
         ("LastFMCGAT", [12_705, 4232, 4230], "", 15_518),
         ("BookCrossing", [139_746], "rating", 151_500),
         ("Gowalla", [810_128, 217_242], "", 0),
+        ("Yelp2018", [1_237_259, 324_147], "", 0),
+        ("DBbook", [50_745, 15_216], "", 134_223),
+        ("DoubanBook", [478_730, 119_690], "", 169_150 - 8),
+        ("YelpGBSR", [367_645, 83_239], "", 727_384),
+        ("MovieLens1MSequences", [999_611 - 2 * 6040, 6040, 6040], "", 0),
+        ("AmazonBeauty", [198_502 - 2 * 22_363, 22_363, 22_363], "time", 45_032),
+        ("CiteULike", [107_829, 27_031], "", 490_708),
+        ("Tmall", [92_180, 15_449], "", 0),
         ("AmazonMusic", [44_311, 1776], "", 0),
         ("AmazonToys", [81_505, 3137], "", 0),
         ("LastFMDeepCF", [67_408, 1741], "", 0),
@@ -104,6 +112,13 @@ def test_the_real_sets(name, rows, attributes, side_edges, real_data, monkeypatc
     assert [graph[RATES].num_edges for graph in graphs] == rows
     assert set(graphs[0][RATES].keys()) == {"edge_index", *attributes.split()}
     assert sum(edges(graphs[0], kind).shape[1] for kind in (TRUSTS, RELATES)) == side_edges
+
+
+def test_a_sequence_is_split_by_its_order_and_not_by_its_ids(tmp_path):
+    (tmp_path / "ml-1m-seq").mkdir()
+    (tmp_path / "ml-1m-seq/sequences.txt").write_text("1 9 2 7 3\n2 3 9 2\n")
+    parts = [sorted(rows_of(part)) for part in datasets.MovieLens1MSequences(tmp_path)]
+    assert parts == [[(1, 2), (1, 9), (2, 3)], [(1, 7), (2, 9)], [(1, 3), (2, 2)]]
 
 
 def test_the_generator_plants_friends_genres_and_drift():
