@@ -28,7 +28,8 @@ class Descent:
         batch_size: The interactions in one step.
         max_steps: The most steps in an epoch, beyond which batches grow. Where a step touches
             every node, this keeps an epoch linear in the data.
-        weight_decay: The decay of every parameter: AdamW's, or with Adagrad an L2 penalty.
+        weight_decay: The decay of embeddings and hidden layers: AdamW's, or with Adagrad an L2
+            penalty.
         averaging: The weights that are validated and kept are a running mean of those being
             descended, which carries this share over each step. That removes the steps' noise.
         patience: The epochs without a better validation figure after which training stops.

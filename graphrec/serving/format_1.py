@@ -24,6 +24,7 @@ _WEIGHTS = {
     r"^(by_level|to_users|to_items|user_dense|item_dense)": r"encoder.\1",
     r"^level_": "decoder.level_",
 }
+_SETTINGS = {"GRU4Rec": {"item_bias": False}}  # what a model did before it had the setting
 _STATES = {
     "deep_user": "user_deep",
     "deep_item": "item_deep",
@@ -57,6 +58,7 @@ def migrate(description: dict[str, Any], groups: dict[str, Arrays]) -> dict[str,
 
 def _model(old: dict[str, Any]) -> dict[str, Any]:
     settings = {"patience" if name == "wait" else name: x for name, x in old["settings"].items()}
+    settings |= _SETTINGS.get(old["model"], {})
     kept = {"sizes": old["sizes"], "task": old["task"]}
     return {"name": old["model"], "label": None, "settings": settings, **kept}
 

@@ -1,6 +1,7 @@
 """From a batch's gradients to new weights."""
 
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -20,15 +21,16 @@ class Optimizer:
     """Adds up the processes' gradients and steps. With ``by_rows``, only the rows read move."""
 
     def __init__(self, model: Model, by_rows: bool) -> None:
-        own = dict.fromkeys(embedding_weights(model))
-        shared = [weight for weight in model.parameters() if weight not in own]
-        groups: list[dict] = [
-            {"params": list(own), "lr": model.learning_rate},
-            {"params": shared, "lr": model.learning_rate * model.network_rate},
-        ]
+        own, groups = set(embedding_weights(model)), []
+        for is_own, decays in product([True, False], repeat=2):
+            weights = [x for x in model.parameters() if (x in own, _decays(x)) == (is_own, decays)]
+            rate = model.learning_rate * (1 if is_own else model.network_rate)
+            groups.append(
+                {"params": weights, "lr": rate, "weight_decay": model.weight_decay * decays}
+            )
         adam = partial(torch.optim.AdamW, fused=True)
         method: Any = torch.optim.Adagrad if model.method == "adagrad" else adam
-        self.optimizer = method(groups, weight_decay=model.weight_decay)
+        self.optimizer = method(groups)
         self.by_rows = by_rows and model.method == "adam"
         self._room: dict[Tensor, Tensor] = {}  # for dense gradients, kept from step to step
 
@@ -76,3 +78,8 @@ class Optimizer:
         )
         for table, part in zip(tables, parts, strict=True):
             table.index_copy_(0, rows, part)
+
+
+def _decays(weight: Tensor) -> bool:
+    """Not a gain, an offset or the one row of an output layer, which only set the scores' scale."""
+    return weight.dim() > 1 and len(weight) > 1

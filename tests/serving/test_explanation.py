@@ -61,7 +61,7 @@ def test_the_real_encoder_agrees_on_friends_and_facts(model, kind):
         with torch.no_grad():
             trained.prepare(smaller)
             recommender.scorer.state.update(trained.export(smaller).state)
-            vars(recommender.scorer).pop("_tensors", None)
+            vars(recommender.scorer).pop("tensors", None)
         scores[which] = recommender.predict(found).score
     differs = found.top != found.random
     assert (scores["top"] < scores["random"])[differs].mean() > 0.7

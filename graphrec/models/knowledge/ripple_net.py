@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
@@ -26,6 +28,9 @@ class RippleNet(Model, settings=Embeddings):
     Hop :math:`k` holds sampled triples. From :math:`v = e_i`, each hop gives
     :math:`o_k = \sum softmax(v^\top R h)\, t` and :math:`v \gets W (v + o_k)`. The score is
     :math:`v^\top \sum_k o_k`. A hop that leads nowhere repeats the one before it.
+
+    In training, the triples reached from the item being predicted are left out. The published code
+    keeps them, and so learns to recognise an item's own triples, which is of no use for a new item.
 
     Args:
         hops: The number of hops.
@@ -70,21 +75,25 @@ class RippleNet(Model, settings=Embeddings):
         # After the users comes one for each item, who likes it alone. Newcomers are made of them.
         alone, count = torch.arange(self.sizes.items).to(item), sum(self.sizes[:2])
         user, item = torch.cat([user, self.sizes.users + alone]), torch.cat([item, alone])
-        node, hops = self.sizes.users + item, list[Tensor]()
+        root, hops = item, list[Tensor]()
+        node = self.sizes.users + item
         for _ in range(self.hops):
             reached = leaving.select(node, most=self.memory)
-            hop = drawn(
-                Rows.from_pairs(user[reached.owners()], reached.columns, count),
-                self.memory,
-            )
-            hops.append(hop.where(hop >= 0, hops[-1]) if hops else hop)
-            user, node = (hop >= 0).nonzero()[:, 0], self.facts.tail[hop[hop >= 0]]
-        self.ripples = torch.stack(hops, 1)
+            start, entries = reached.owners(), torch.arange(len(reached.columns)).to(item)
+            chosen = drawn(Rows.from_pairs(user[start], entries, count), self.memory)
+            hop = pad(torch.stack([reached.columns, root[start]]), (0, 1), value=-1)[:, chosen]
+            hops.append(hop.where(chosen >= 0, hops[-1]) if hops else hop)
+            (fact, root), user = hop[:, chosen >= 0], (chosen >= 0).nonzero()[:, 0]
+            node = self.facts.tail[fact]
+        self.ripples, self.roots = torch.stack(hops, 2)  # each triple, and the item it came from
 
     def forward(self, graph: HeteroData) -> State:
         """Users share triples, so each triple's key and tail is computed once. Row 0 is none."""
         users, items = graph["user"].get("seed", slice(None)), views.seeds(graph, "item")
-        facts = pad(self.ripples[users].flatten(), (0, 1), value=-1)
+        ripples = self.ripples[users]
+        if "target" in graph["user"]:
+            ripples = _refilled(ripples, self.roots[users] != graph["user"].target[:, None, None])
+        facts = pad(ripples.flatten(), (0, 1), value=-1)
         facts, place = facts.unique(return_inverse=True)
         head, relation, tail = (part[facts] for part in self.facts)
         ends = table_rows(self.inputs.table, torch.cat([tail, self.sizes.users + items]))
@@ -139,7 +148,17 @@ class RippleNet(Model, settings=Embeddings):
         head, relation, tail = self.facts.sample(min(len(batch.edges), 1024))
         keys = projected(self.inputs.table, head, relation, self.matrices)
         plausible = (keys * table_rows(self.inputs.table, tail)).sum(1).sigmoid().mean()
+        graph, (users, items) = copy(graph), graph[RATES].edge_index[:, batch.edges]
+        graph["user"].seed, graph["user"].target = users, items  # a ripple set for each like
+        batch = batch._replace(users=torch.arange(len(users), device=users.device))
         return super().loss(graph, batch) - self.knowledge_weight * plausible
 
     def export(self, graph: HeteroData) -> Scorer:
         return as_network(self, graph, tile_shape=(16, 512))
+
+
+def _refilled(ripples: Tensor, is_kept: Tensor) -> Tensor:
+    """Each hop's kept triples, repeated to fill its places; -1 if it keeps none."""
+    kept_first, count = (~is_kept).argsort(dim=2, stable=True), is_kept.sum(2, keepdim=True)
+    place = torch.arange(ripples.shape[2], device=ripples.device) % count.clamp(min=1)
+    return ripples.gather(2, kept_first.gather(2, place)).where(count > 0, -1)

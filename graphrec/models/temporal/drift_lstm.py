@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
@@ -27,7 +27,7 @@ _NODES_AT_ONCE = 1 << 14
 class DriftLSTM(Model, settings=Embeddings):
     r"""Long-term factors beside user and item LSTMs for drifting interest (Liu, Ma and He).
 
-    .. math:: s_{uit} = h_u^\top h_i + U_u^\top V_i + b_i
+    .. math:: s_{uit} = h_u^\top h_i + U_u^\top V_i + b_u + b_i
 
     Each LSTM reads the bins strictly before the target's, and attends over the node's long-term
     factors; see :class:`graphrec.nn.DriftEncoder`. A batch's targets are neighbours in time.
@@ -42,10 +42,11 @@ class DriftLSTM(Model, settings=Embeddings):
             user's recent items also add straight to their factors.
         trend: Whether :math:`b_i` follows the item's decaying counts, in place of a learnt
             number and ``popularity_weight``.
+        user_bias: Whether :math:`b_u` is learnt. It helps a pointwise loss, and changes no order.
         shrinkage: The weight of each node's squared norm against the summed loss.
 
     Shapes: a graph in, whose ``moment`` is by default its end; ``"user"`` and ``"item"`` out, each
-    ``[seeds, factors + hidden + 2]``.
+    ``[seeds, factors + hidden + 2]``, and one more with ``user_bias``.
     """
 
     needs_time = True
@@ -58,6 +59,7 @@ class DriftLSTM(Model, settings=Embeddings):
         "user_days": 7.0,
         "item_days": 7.0,
         "trend": False,
+        "user_bias": True,
         "popularity_weight": 0.0,
         "objective": "logistic",
         "learning_rate": 0.001,
@@ -77,6 +79,7 @@ class DriftLSTM(Model, settings=Embeddings):
     hidden: PositiveInt = 16
     input_width: PositiveInt | None = None
     trend: bool = True
+    user_bias: bool = False
     temperature: None = None
     initial_scale = 0.02
     learning_rate = 0.02
@@ -97,6 +100,8 @@ class DriftLSTM(Model, settings=Embeddings):
         else:
             self.bias = nn.Parameter(torch.zeros(sizes.items))
             self.popularity = nn.Buffer(torch.zeros(sizes.items))
+        if self.user_bias:
+            self.user_offset = nn.Parameter(torch.zeros(sizes.users, 1))
         if self.input_width:
             self.bin_inputs = nn.Parameter(0.01 * torch.randn(sum(sizes[:2]), self.input_width))
         else:
@@ -131,6 +136,9 @@ class DriftLSTM(Model, settings=Embeddings):
                 user = user + (user_bins[..., :-1] * self.carry[:, None]).sum(1)
             user = torch.cat([user, short_term], 1)
             item = torch.cat([item, self._read("item", item_bins, item)], 1)
+        if self.user_bias:
+            user = torch.cat([user, embedding(users, self.user_offset)], 1)
+            item = pad(item, (0, 1), value=1)
 
         # An item has one bias for new users and one for returning ones, and a user picks theirs.
         returns = past.active(self.sizes.users)[users]
