@@ -64,7 +64,8 @@ def tune(
         space = {
             name: values
             for name, values in space.items()
-            if any(base.settings[name] == each[name] for each in usual)
+            if base.reads(name, task or base.tasks[0])
+            and any(base.settings[name] == each[name] for each in usual)
         }
     if not space or not all(map(len, space.values())):
         raise InputError(f"{base!r} has no setting to tune; give space= with values for each")

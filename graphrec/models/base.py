@@ -15,6 +15,7 @@ from graphrec.data import RATES, EdgeType, Sizes, Task
 from graphrec.errors import InputError
 from graphrec.models.export import as_factors, as_network
 from graphrec.models.objectives import Batch, State, usual_loss
+from graphrec.models.unread import Unread, in_groups
 from graphrec.serving import Scorer
 
 
@@ -77,6 +78,10 @@ class Model(nn.Module):
         """What serves the trained model; see :mod:`graphrec.models.export`."""
         return (as_factors if self.is_dot_product else as_network)(self, graph)
 
+    def unread(self, task: Task | None) -> Unread:
+        """Yield the names of settings that have no effect, and when. Changing one is an error."""
+        return in_groups(self, task)
+
     # The rest serves the callers of a model, and few models change it.
 
     hints: ClassVar[dict[str, Any]] = {"epochs": pydantic.PositiveInt}  # of all the settings
@@ -114,6 +119,9 @@ class Model(nn.Module):
             except pydantic.ValidationError as error:
                 problem = error.errors()[0]["msg"].replace("Input should", "must")
                 raise InputError(f"{cls.__name__}: {name} {problem}, not {value!r}") from None
+        inherited = vars(self).pop("_inherited", {})
+        self._asked = [x for x in self._changed() if (x, settings.get(x)) not in inherited.items()]
+        self.require_read(None)
 
     if TYPE_CHECKING:  # the settings that groups bring
 
@@ -128,14 +136,24 @@ class Model(nn.Module):
         return super().__call__(graph)
 
     def __repr__(self) -> str:
-        cls = type(self)
-        changed = (f"{k}={v!r}" for k, v in self.settings.items() if v != getattr(cls, k, None))
-        return f"{cls.__name__}({', '.join(changed)})"
+        changed = (f"{name}={value!r}" for name, value in self._changed().items())
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _changed(self) -> dict[str, Any]:
+        return {k: v for k, v in self.settings.items() if v != getattr(type(self), k, None)}
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """The model as published, with any ``settings`` changed."""
-        return cls(**{**cls.published, **settings})
+        return cls.inheriting(cls.published, **settings)
+
+    @classmethod
+    def inheriting(cls, inherited: Mapping[str, Any], /, **changes: Any) -> Self:
+        """A model of which only the ``changes`` must have an effect."""
+        model = cls.__new__(cls)
+        vars(model)["_inherited"] = inherited
+        cls.__init__(model, **{**inherited, **changes})
+        return model
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -156,7 +174,19 @@ class Model(nn.Module):
 
     def with_settings(self, **changes: Any) -> Self:
         """A new, untrained model like this one."""
-        return type(self)(**self.settings | changes)
+        model = self.inheriting(self.settings, **changes)
+        model._asked += [name for name in self._asked if name in model._changed()]
+        return model
+
+    def reads(self, setting: str, task: Task | None = None) -> bool:
+        """Whether a setting has any effect, given the others."""
+        return not any(setting in names.split() for names, _ in self.unread(task))
+
+    def require_read(self, task: Task | None) -> None:
+        """Refuse a changed setting that would have no effect."""
+        for names, when in self.unread(task):
+            for name in set(names.split()).intersection(self._asked):
+                raise InputError(f"{type(self).__name__} does not read {name} {when}; leave it out")
 
     def setup(self, graph: HeteroData, task: Task | None = None) -> None:
         """:meth:`build` and :meth:`prepare` for a graph, on its device."""
@@ -179,11 +209,12 @@ class Model(nn.Module):
             space["regularization"] = [0.0, 1e-4, 1e-3, 0.01, 0.03]
         if "edge_dropout" in self.hints:
             space |= {"layers": [1, 2, 3, 4], "edge_dropout": [0.0, 0.2, 0.4, 0.6]}
-        return space | self.around("knowledge_weight")
+        space |= self.around("knowledge_weight")
+        return {name: values for name, values in space.items() if self.reads(name)}
 
     def around(self, *names: str) -> dict[str, Sequence[Any]]:
         """For a search space: each of these settings, from a quarter to four times its value."""
-        values = {name: self.settings[name] for name in names if self.settings.get(name)}
+        values = {x: self.settings[x] for x in names if self.settings.get(x) and self.reads(x)}
         return {
             name: sorted({type(value)(value * step) for step in (0.25, 0.5, 1, 2, 4)} - {0})
             for name, value in values.items()

@@ -23,7 +23,7 @@ from graphrec.torch_state import seeded, usual_defaults
 @usual_defaults()
 def restore(trained: TrainedModel) -> Model:
     members = {"members": [each.module for each in trained.members]} if trained.members else {}
-    model = find_model(trained.name, may_import=False)(**trained.settings, **members)
+    model = find_model(trained.name, may_import=False).inheriting(trained.settings | members)
     model.sizes, model.task = Sizes(*trained.sizes), trained.task
     with seeded(torch.device("cpu"), 0):
         model.build(model.sizes)

@@ -105,7 +105,8 @@ class MatrixCompletion(Propagation):
 
     Args:
         linear: A node is its own embedding plus what it receives in ``layers`` steps. Otherwise
-            it is what it receives in one, through a ReLU and a dense layer, as published.
+            it is what it receives in one, through a ReLU and a dense layer, as published, and
+            ``regularization`` weighs every weight.
         hidden: The width of each level's channel in the published encoder.
         ordinal: Whether a level's weights are the sum of its own and all lower levels'.
         bases: The decoder's number of shared matrices.

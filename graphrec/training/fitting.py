@@ -238,6 +238,8 @@ def _recommender(
 def check_request(model: Model, name: str, graph: HeteroData, task: Task) -> None:
     if task not in model.tasks:
         raise InputError(f"{name} does {' and '.join(model.tasks)}, not {task!r}")
+    for each in model.members if isinstance(model, Blend) else [model]:
+        each.require_read(task)
     if task == "rating" and "rating" not in graph[RATES]:
         raise InputError(
             f"{name} is to predict ratings, and the interactions have none; name the rating "

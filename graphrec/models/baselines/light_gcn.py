@@ -1,9 +1,10 @@
 from torch_geometric.data import HeteroData
 
-from graphrec.data import Sizes
+from graphrec.data import Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.objectives import State
 from graphrec.models.settings import PLAIN_DOT, Propagation
+from graphrec.models.unread import Unread
 from graphrec.nn import CosineDecoder, LightConv, NodeEmbeddings, views
 
 
@@ -32,6 +33,10 @@ class LightGCN(Model, settings=Propagation):
     }
 
     own_embedding: bool = True
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        yield "network_rate", "since its layers have no weights"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)

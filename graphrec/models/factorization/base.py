@@ -9,13 +9,14 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, SIMILAR, Sizes
+from graphrec.data import RATES, SIMILAR, Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors
 from graphrec.models.factorization.gibbs import Chain
 from graphrec.models.factorization.social_prior import Neighbours
 from graphrec.models.objectives import Batch, State
 from graphrec.models.settings import Descent
+from graphrec.models.unread import Unread
 from graphrec.nn import views
 from graphrec.ops.random import resolve_seed
 from graphrec.ops.threads import threads_for_kernels
@@ -82,6 +83,18 @@ class Factorization(Model, settings=Descent):
         if self.descends:
             return self.around("factors", "learning_rate", "regularization", "social_weight")
         return {"pattern_rank": [0, 8, 32, 64], **self.around("factors")}
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if self.descends:
+            yield "pattern_rank", "with solver='descent'"
+        else:
+            yield "regularization social_weight averaging patience", "with solver='gibbs'"
+        if type(self).neighbours is Factorization.neighbours:
+            yield "social_weight", "since it has no social term"
+        if not self.factors:
+            yield "bilinear", "since it has no factors"
+        yield "network_rate", "since it has no layers"
 
     def build(self, sizes: Sizes) -> None:
         if not self.descends:  # the last rows stand for anyone unknown

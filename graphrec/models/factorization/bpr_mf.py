@@ -7,10 +7,11 @@ from torch import nn
 from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Sizes
+from graphrec.data import RATES, Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.objectives import State
 from graphrec.models.settings import Embeddings
+from graphrec.models.unread import Unread
 from graphrec.nn import CosineDecoder, NodeEmbeddings, views
 from graphrec.ops.bpr import bpr_steps
 from graphrec.ops.simd import SIMD_WIDTH, padded
@@ -56,6 +57,12 @@ class BPRMF(Model, settings=Embeddings):
         if self.descends:
             return super().search_space()
         return self.around("factors", "step_size", "regularization")
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if self.descends:
+            yield "step_size", "when it takes gradient steps in batches"
+        yield "network_rate", "since it has no layers"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)

@@ -4,10 +4,11 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 from torch_geometric.data import HeteroData
 
-from graphrec.data import IS, RELATES, Sizes
+from graphrec.data import IS, RELATES, Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.objectives import Batch, State
 from graphrec.models.settings import PLAIN_DOT, Embeddings
+from graphrec.models.unread import Unread
 from graphrec.nn import CosineDecoder, NodeEmbeddings, hinge_loss, views
 from graphrec.nn.facts import Facts, entity_state
 from graphrec.nn.functional import table_rows
@@ -37,7 +38,10 @@ class CFKG(Model, settings=Embeddings):
     }
 
     knowledge_weight: NonNegativeFloat = 0.1
-    network_rate = 0.1
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        yield "network_rate", "since it has no layers"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sum(sizes[1:3]), self.factors, self.initial_scale)

@@ -1,18 +1,18 @@
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data import Sizes
+from graphrec.data import Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors, as_network
 from graphrec.models.objectives import Batch, State, prior_loss
 from graphrec.models.settings import PLAIN_DOT, MatrixCompletion
+from graphrec.models.unread import Unread
 from graphrec.nn import BilinearDecoder, CosineDecoder, GCMCEncoder, NodeEmbeddings, views
 from graphrec.nn.decoders import by_basis, dots
 from graphrec.serving import Scorer
 
 PUBLISHED = PLAIN_DOT | {
     "linear": False,
-    "layers": 1,
     "objective": "logistic",
     "hide_targets": False,
     "edge_dropout": 0.0,
@@ -46,6 +46,13 @@ class GCMC(Model, settings=MatrixCompletion):
         "patience": 200,
     }
 
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if not self.linear:
+            yield "initial_scale", "with linear=False"
+        elif task == "ranking":
+            yield "network_rate", "for ranking, where its layers have no weights"
+
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
         self.encoder, self.decoder = encoder_and_decoder(self, attention=False)
@@ -67,16 +74,23 @@ class GCMC(Model, settings=MatrixCompletion):
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         if self.task == "ranking":
-            return super().loss(graph, batch)
+            return super().loss(graph, batch) + published_penalty(self)
         state = self(graph)
         products = dots(by_basis(state), batch.users, state["item"], batch.items)
         loss = self.decoder.loss(products, views.levels(graph)[0][batch.edges])
-        return loss + prior_loss(self, graph, self.shrinkage)
+        return loss + prior_loss(self, graph, self.shrinkage) + published_penalty(self)
 
     def export(self, graph: HeteroData) -> Scorer:
         return (as_factors if self.is_dot_product else as_network)(
             self, graph, tile_shape=(256, 512)
         )
+
+
+def published_penalty(model: Model) -> Tensor | float:
+    """In the published form, ``regularization`` weighs half the squares of all the weights."""
+    if model.linear or not model.regularization:
+        return 0.0
+    return model.regularization * sum(x.square().sum() for x in model.parameters()) / 2
 
 
 def encoder_and_decoder(model: Model, attention: bool) -> tuple:

@@ -6,12 +6,13 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize, pad
 from torch_geometric.data import HeteroData
 
-from graphrec.data import IS, RELATES, Sizes
+from graphrec.data import IS, RELATES, Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors, as_network
-from graphrec.models.knowledge.gcmc import PUBLISHED, encoder_and_decoder
+from graphrec.models.knowledge.gcmc import PUBLISHED, encoder_and_decoder, published_penalty
 from graphrec.models.objectives import Batch, State, prior_loss
 from graphrec.models.settings import MatrixCompletion, Share
+from graphrec.models.unread import Unread
 from graphrec.nn import ItemContext, NodeEmbeddings, views
 from graphrec.nn.decoders import by_basis, dots
 from graphrec.nn.functional import dropout
@@ -71,6 +72,15 @@ class KGCMC(Model, settings=MatrixCompletion):
     surroundings_weight: NonNegativeFloat = 1.0
     context_weight: NonNegativeFloat = 0.1
     cold_share: Share = 0.1
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if not self.linear:
+            yield "surroundings_weight context_weight cold_share", "with linear=False"
+        if not self.non_local:
+            yield "walks walk_steps gamma", "with non_local=False"
+        if not (self.local or self.non_local):
+            yield "neighbours context_weight", "with neither context"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
@@ -147,7 +157,7 @@ class KGCMC(Model, settings=MatrixCompletion):
         if self.sizes.entities and self.knowledge_weight:
             triples = min(len(batch.edges), 1024)
             loss = loss + self.knowledge_weight * self.context.loss(self.entities, triples)
-        return loss
+        return loss + published_penalty(self)
 
     @property
     def is_dot_product(self) -> bool:

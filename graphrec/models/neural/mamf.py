@@ -4,10 +4,11 @@ import torch
 from torch import nn
 from torch_geometric.data import HeteroData
 
-from graphrec.data import Sizes
+from graphrec.data import Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.objectives import State
 from graphrec.models.settings import PLAIN_DOT, Propagation, Widths
+from graphrec.models.unread import Unread
 from graphrec.nn import CosineDecoder, LightConv, NodeEmbeddings, Tower, views
 
 
@@ -52,6 +53,11 @@ class MAMF(Model, settings=Propagation):
     gate: Literal["scaled", "literal"] = "scaled"
     network_rate = 0.03
     averaging = 0.98
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if not self.attentive:
+            yield "gate", "since it has no attention"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)

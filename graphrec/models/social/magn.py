@@ -4,10 +4,11 @@ import torch
 from pydantic import PositiveInt
 from torch_geometric.data import HeteroData
 
-from graphrec.data import TRUSTS, Sizes
+from graphrec.data import TRUSTS, Sizes, Task
 from graphrec.models.base import Model
 from graphrec.models.objectives import State
 from graphrec.models.settings import PLAIN_DOT, Propagation
+from graphrec.models.unread import Unread
 from graphrec.nn import (
     CosineDecoder,
     GatedAttentionConv,
@@ -70,6 +71,11 @@ class MAGN(Model, settings=Propagation):
     shared_negatives = 1024
     network_rate = 0.25
     averaging = 0.98
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if self.attention == "none":
+            yield "heads", "with attention='none'"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)

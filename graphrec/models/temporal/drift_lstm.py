@@ -8,12 +8,13 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES, Sizes
+from graphrec.data import RATES, Sizes, Task
 from graphrec.data.timeline import Timeline
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors
 from graphrec.models.objectives import Batch, State, prior_loss
 from graphrec.models.settings import Embeddings
+from graphrec.models.unread import Unread
 from graphrec.nn import DriftEncoder, NeighbourConv, NodeEmbeddings, Trend, views
 from graphrec.ops import Adjacency
 from graphrec.ops.sizes import at_once, narrowed, rows_needed, totals
@@ -91,6 +92,13 @@ class DriftLSTM(Model, settings=Embeddings):
 
     def search_space(self) -> dict[str, Sequence[Any]]:
         return {**self.around("factors", "learning_rate", "shrinkage"), "steps": [1, 2, 4, 8]}
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if self.trend:
+            yield "popularity_weight", "with trend=True"
+        if not self.steps:
+            yield "hidden input_width", "with steps=0"
 
     def build(self, sizes: Sizes) -> None:
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)

@@ -4,9 +4,11 @@ from typing import Annotated, Any
 from pydantic import Field, PositiveFloat
 from torch_geometric.data import HeteroData
 
+from graphrec.data import Task
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors
 from graphrec.models.objectives import State
+from graphrec.models.unread import Unread
 from graphrec.nn import views
 from graphrec.serving import Scorer
 
@@ -33,6 +35,11 @@ class RecentPop(Model):
         if self.memory or self.half_life:
             return {}
         return {"memory": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0]}
+
+    def unread(self, task: Task | None) -> Unread:
+        yield from super().unread(task)
+        if self.half_life:
+            yield "memory", "beside half_life"
 
     def forward(self, graph: HeteroData) -> State:
         past, _ = views.past(graph)
