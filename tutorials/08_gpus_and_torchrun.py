@@ -8,7 +8,6 @@ The same script runs alone, on every GPU of a machine, or on several machines::
 
 # %% Every process builds the same graph, and takes its own part of each batch.
 import matplotlib.pyplot as plt
-import torch
 
 import graphrec
 from graphrec.datasets import generate
@@ -17,9 +16,9 @@ from graphrec.processes import is_first_process
 
 graph = generate(users=1000, items=500, events=20_000, drift=0).graph()
 train, valid = graphrec.split(graph, by="user", sizes=(0.9, 0.1))
-device = "cuda" if torch.cuda.is_available() else "cpu"  # torchrun gives each process its own card
 
-# %% From 16 million likes on, a step reads only a sampled neighbourhood and updates only those
+# %% `fit` takes a GPU if there is one, and under torchrun each process takes its own.
+# From 16 million likes on, a step reads only a sampled neighbourhood and updates only those
 # rows. `sample_from=1` shows that here. Kill the script and start it again: it carries on.
 ways = {
     "the whole graph": (LightGCN(learning_rate=0.003), "float32"),
@@ -32,7 +31,6 @@ fitted = {
         train,
         valid=valid,
         epochs=10,
-        device=device,
         precision=precision,
         checkpoint="progress",
     )
