@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
@@ -16,6 +17,8 @@ from graphrec.errors import InputError
 from graphrec.models.export import as_factors, as_network
 from graphrec.models.objectives import Batch, State, usual_loss
 from graphrec.models.unread import Unread, in_groups
+from graphrec.nn import views
+from graphrec.nn.decoders import usual_temperature
 from graphrec.serving import Scorer
 
 
@@ -133,6 +136,9 @@ class Model(nn.Module):
         nodes = graph["user"].num_nodes, graph["item"].num_nodes
         if nodes != self.sizes[:2] and "n_id" not in graph["user"]:
             raise InputError(f"the model has {self.sizes[:2]} users and items, the graph {nodes}")
+        if not self.training and (scale := getattr(self, "popularity_scale", None)) is not None:
+            graph, popularity = copy(graph), views.log_popularity(graph)
+            graph["item"].log_popularity = scale * popularity
         return super().__call__(graph)
 
     def __repr__(self) -> str:
@@ -191,12 +197,21 @@ class Model(nn.Module):
     def setup(self, graph: HeteroData, task: Task | None = None) -> None:
         """:meth:`build` and :meth:`prepare` for a graph, on its device."""
         self.sizes, self.task = Sizes.of(graph), task or self.tasks[0]
+        if self.settings.get("temperature") == "auto" and self.task == "ranking":
+            self.temperature = usual_temperature(views.item_degree(graph))
         self.build(self.sizes)
         with torch.no_grad():
             self.to(graph[RATES].edge_index.device).prepare(graph)
 
     def choices(self) -> Mapping[str, Sequence[Any]]:
         """Settings for ``fit`` to choose on validation data, each with its values in order."""
+        return {}
+
+    def late_choices(self) -> Mapping[str, Sequence[Any]]:
+        """The same, of settings that training does not read. ``None`` acts as the middle value."""
+        is_open = self.settings.get("popularity_scale", 1) is None
+        if is_open and self.reads("popularity_scale", getattr(self, "task", None)):
+            return {"popularity_scale": [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0]}
         return {}
 
     def search_space(self) -> dict[str, Sequence[Any]]:

@@ -64,8 +64,11 @@ class Embeddings(Ranking):
 
     Args:
         factors: The length of an embedding.
-        temperature: Score by cosine over this. ``None`` scores by dot product.
+        temperature: Score by cosine over this. ``"auto"`` derives it from the entropy of the items'
+            popularity, and ``None`` scores by dot product.
         popularity_weight: Add this times the log of an item's likes to its score.
+        popularity_scale: After training, that weight is multiplied by this. By default it is chosen
+            on validation data, and without any it is 1.
         shared_negatives: Under the softmax objective, a batch shares this many negatives, drawn
             by popularity and corrected for it. With no more items than this, it uses them all.
             ``None`` draws ``negatives`` for each like instead.
@@ -74,8 +77,9 @@ class Embeddings(Ranking):
     """
 
     factors: PositiveInt = 64
-    temperature: PositiveFloat | None = 0.2
+    temperature: PositiveFloat | Literal["auto"] | None = "auto"
     popularity_weight: NonNegativeFloat = 0.7
+    popularity_scale: NonNegativeFloat | None = None
     shared_negatives: PositiveInt | None = 256
     regularization: NonNegativeFloat = 0.0
     initial_scale: PositiveFloat = 0.1

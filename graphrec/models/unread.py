@@ -19,6 +19,8 @@ def in_groups(model: Any, task: Task | None) -> Unread:
         yield _DESCENT, "unless it takes gradient steps in batches"
     if "Ranking" in groups and task == "rating":
         yield _RANKING, "for ratings"
+    if "Embeddings" in groups and (task == "rating" or not own["popularity_weight"]):
+        yield "popularity_scale", "without a popularity_weight"
     if "Embeddings" in groups and own["objective"] != "softmax":
         yield "shared_negatives", f"with objective={own['objective']!r}"
     elif "Embeddings" in groups and own["shared_negatives"]:

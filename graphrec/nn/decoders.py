@@ -39,6 +39,15 @@ class CosineDecoder(nn.Module):
         return pad(user, (0, 1), value=1)
 
 
+def usual_temperature(likes: Tensor) -> float:
+    """For items with so many likes: 12 over the square of their entropy, from 0.08 to 0.5.
+
+    The more items share the likes evenly, the further a user's own must stand out from the rest.
+    """
+    entropy = float(torch.special.entr(likes.double() / likes.sum()).sum())
+    return round(min(0.5, max(0.08, 12 / max(entropy, 1) ** 2)), 3)
+
+
 class BilinearDecoder(nn.Module):
     r"""GC-MC's softmax over rating levels, with shared bases (van den Berg et al., 2017).
 

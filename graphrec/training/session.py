@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch_geometric.data import HeteroData
@@ -15,6 +16,7 @@ from graphrec.models.registry import name_of
 from graphrec.processes import process_count
 from graphrec.training.blending import blend
 from graphrec.training.checkpoint import Checkpoint
+from graphrec.training.climbing import climb
 from graphrec.training.epochs import Precision
 from graphrec.training.loop import SMALLER, Run, Stopped, train
 from graphrec.training.problem import Problem
@@ -39,26 +41,11 @@ class Session:
         if isinstance(model, Blend):
             return self._keep(blend(self._members(model, graph, valid), model.weights, problem))
         data = self.folder and checksum(graph, *([] if valid is None else [valid]))
-        choices = model.choices()
-        place = {name: len(values) // 2 for name, values in choices.items()}
 
-        def run_at(at: dict[str, int]) -> Run:
-            chosen = model.with_settings(**{name: choices[name][at[name]] for name in at})
-            return self._train(chosen, problem, data)
+        def run_with(chosen: dict[str, Any]) -> Run:
+            return self._train(model.with_settings(**chosen), problem, data)
 
-        # Each open setting walks from its middle value for as long as that helps.
-        best = run_at(place)
-        for name, values in choices.items() if valid is not None else ():
-            for step in 1, -1:
-                began = place[name]
-                while 0 <= place[name] + step < len(values):
-                    other = run_at(place | {name: place[name] + step})
-                    if other.quality <= best.quality:
-                        break
-                    best, place[name] = other, place[name] + step
-                if place[name] != began:
-                    break
-        return best
+        return climb(model.choices(), run_with, walks=valid is not None)
 
     def _members(self, model: Blend, graph: HeteroData, valid: HeteroData | None) -> list[Run]:
         """Open weights leave out a member that fails. With no validation, the first serves."""

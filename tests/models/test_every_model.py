@@ -85,7 +85,8 @@ def test_held_out_data_changes_no_weight(case, parts):
     scrambled[RATES].edge_index = torch.stack([user, item.roll(7)])
     scrambled[RATES].rating = 6 - valid[RATES].rating
     model, task = CASES[case]
-    model = model.with_settings(**{name: values[0] for name, values in model.choices().items()})
+    choices = model.choices() | (model.late_choices() if task == "ranking" else {})
+    model = model.with_settings(**{name: values[0] for name, values in choices.items()})
     one, other = (
         graphrec.fit(model, train, valid=each, task=task, epochs=1) for each in (valid, scrambled)
     )

@@ -55,6 +55,7 @@ class MAGN(Model, settings=Propagation):
         "regularization": 0.01,
         "method": "adagrad",
         "learning_rate": 0.05,
+        "network_rate": 0.02,  # at the embeddings' rate, Adagrad's first steps blow the layer up
         "batch_size": 256,
         "patience": 25,
     }

@@ -95,6 +95,7 @@ class DriftLSTM(Model, settings=Embeddings):
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)
+        yield "popularity_scale", "since its item bias is fixed in training"
         if self.trend:
             yield "popularity_weight", "with trend=True"
         if not self.steps:
