@@ -20,6 +20,7 @@ _TILES = {
 }
 _WEIGHTS = {
     r"^inputs$": "bin_inputs",
+    r"^product_weight$": "output.product",
     r"^table$": "inputs.table",
     r"^(by_level|to_users|to_items|user_dense|item_dense)": r"encoder.\1",
     r"^level_": "decoder.level_",

@@ -11,7 +11,7 @@ import torch
 import graphrec
 from graphrec.data import RATES, TRUSTS
 from graphrec.data.events import merge_repeats
-from graphrec.models import Biases, ItemPop, RecentPop
+from graphrec.models import KGCMC, Biases, ItemPop, RecentPop
 from graphrec.training import Batches
 from tests.helpers import (
     CASES,
@@ -48,7 +48,8 @@ def test_it_learns_the_planted_structure(case, parts):
     (model, task), (train, valid, test) = CASES[case], parts
     if case in PUBLISHED and getattr(model, "learning_rate", 1) < 0.005:
         model = model.with_settings(learning_rate=0.005)  # the papers' rates suit larger data
-    if case in PUBLISHED and "factors" in model.settings and task == "ranking":
+    is_narrowed = task == "ranking" and "factors" in model.settings and type(model) is not KGCMC
+    if case in PUBLISHED and is_narrowed:
         model = model.with_settings(factors=8)  # and so do their widths
     if case in PUBLISHED and "widths" in model.settings:
         model = model.with_settings(widths=(32, 16), batch_size=256)
@@ -65,9 +66,7 @@ def test_it_learns_the_planted_structure(case, parts):
         assert found["rmse"] < floor * test[RATES].rating.std()
     else:
         popular = graphrec.evaluate(graphrec.fit(ItemPop(), train, valid=valid), test)["ndcg@10"]
-        floor = (
-            0.85 if isinstance(model, ItemPop | RecentPop) else 1.4 if case in DEFAULTS else 0.95
-        )
+        floor = 0.85 if isinstance(model, ItemPop | RecentPop) else 1.4
         assert found["ndcg@10"] >= floor * popular > 0.08
 
 

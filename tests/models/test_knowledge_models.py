@@ -114,3 +114,23 @@ def test_the_gru_reads_the_most_visited_entity_last():
     names = np.array([*ragged()["entity"].raw_id, "nothing"])
     nothing = ["nothing"] * 2
     assert names[context.visited].tolist() == [nothing, ["g", "f"], ["g", "f"], nothing]
+
+
+def test_no_ripple_comes_from_the_item_being_predicted():
+    """Each item has a maker of its own, so any triple that names one tells where it came from."""
+    facts = pd.DataFrame([(n, "by", f"maker{n}") for n in range(6)])
+    likes = pd.DataFrame([(user, item) for user in "abc" for item in range(6)] + [("d", 0)])
+    graph, model, seen = (
+        graphrec.build_graph(likes, knowledge=facts, links="same_id"),
+        RippleNet(),
+        [],
+    )
+    model(graph)
+    model.register_forward_hook(lambda _, given, state: seen.append((given[0], state)))
+    for step in Batches(model, graph):
+        model.loss(*step)
+    ((marked, state),) = seen
+    own = model.inputs.table[4 + marked["user"].target]
+    second_hop = state["tails"][state["ripples"][:, 1]]  # which leads back to items
+    assert not (second_hop == own[:, None]).all(2).any()
+    assert (state["ripples"] > 0).all((1, 2)).tolist() == (marked["user"].seed < 3).tolist()

@@ -88,3 +88,29 @@ def test_a_large_batch_goes_in_parts_to_the_same_weights(name, parts, monkeypatc
     torch.testing.assert_close(
         in_parts.model.inputs.table, whole.model.inputs.table, atol=1e-2, rtol=0
     )
+
+
+def test_weight_decay_spares_the_output_layer(parts):
+    trained = graphrec.fit(NCF(weight_decay=30), parts[0], epochs=5).model
+    assert trained.user.abs().max() < 0.1 and trained.output.product.min() > 0.95
+
+
+def test_the_temperature_falls_as_likes_spread_over_more_items():
+    def temperature(items, **settings):
+        graph = by_hand(2, items, rates=[(n % 2, n) for n in range(items)])
+        return graphrec.fit(LightGCN(factors=2, **settings), graph, epochs=1).model.temperature
+
+    assert [temperature(n) for n in (1, 1000, 20_000)] == [0.5, 0.251, 0.122]
+    assert temperature(1000, temperature=0.3) == 0.3
+
+
+def test_the_weight_of_popularity_is_chosen_on_validation_data_and_kept(parts):
+    train, valid, _ = parts
+    model, options = LightGCN(popularity_weight=4), {"valid": valid, "epochs": 3}
+    chosen = graphrec.fit(model, train, **options)
+    fixed = graphrec.fit(model.with_settings(popularity_scale=1), train, **options)
+    assert chosen.model.popularity_scale < 1
+    assert torch.equal(chosen.model.inputs.table, fixed.model.inputs.table)
+    better, worse = (graphrec.evaluate(each, parts[2])["ndcg@10"] for each in (chosen, fixed))
+    assert better > worse
+    assert chosen.refit(train).model.popularity_scale == chosen.model.popularity_scale

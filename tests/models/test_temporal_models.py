@@ -12,7 +12,7 @@ from graphrec.datasets import generate
 from graphrec.models import EASE, RRN, DriftLSTM, GRU4Rec, RecentPop
 from graphrec.training import Batches
 from graphrec.transforms import TimeWindows
-from tests.helpers import graph_of, trained_part
+from tests.helpers import graph_of, rows_of, trained_part
 
 DAY = 86_400
 every_model = pytest.mark.parametrize(
@@ -150,3 +150,17 @@ def test_a_file_of_reviews_in_yelps_layout(tmp_path):
     assert graph[RATES].time.tolist() == [1531001351, 1325604498]
     assert graph[RATES].rating.tolist() == [3, 5]
     assert sorted(graph["item"].raw_id) == ["7ATYjTIg", "XQfwVwDr"]
+
+
+def test_gru4rec_serves_a_newcomer_as_it_does_a_user_with_that_sequence(parts):
+    recommender = graphrec.fit(GRU4Rec(), parts[0], epochs=2, min_rating=0)
+    events = sorted((time, item) for user, item, _, time in rows_of(parts[0]) if user == "user3")
+    found = recommender.recommend_for([item for _, item in events])
+    pd.testing.assert_frame_equal(found, recommender.recommend("user3").drop(columns="user"))
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [(GRU4Rec.paper(), "bias"), (DriftLSTM.paper(), "user_offset")]
+)
+def test_the_published_biases_are_learnt(model, name, parts):
+    assert getattr(graphrec.fit(model, parts[0], epochs=1).model, name).std() > 0

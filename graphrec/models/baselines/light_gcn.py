@@ -24,6 +24,7 @@ class LightGCN(Model, settings=Propagation):
     """
 
     published = PLAIN_DOT | {
+        "factors": 64,
         "objective": "bpr",
         "regularization": 1e-4,
         "learning_rate": 0.001,
@@ -33,6 +34,10 @@ class LightGCN(Model, settings=Propagation):
     }
 
     own_embedding: bool = True
+    factors = 128
+    popularity_weight = 0.6
+    shared_negatives = 2048
+    averaging = 0.9
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)

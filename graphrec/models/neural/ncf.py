@@ -74,7 +74,7 @@ class NCF(Model, settings=Ranking):
         self.tower = nn.Sequential(
             *(part for step in steps for part in (nn.ReLU(inplace=True), nn.Linear(*step)))
         )
-        self.product_weight = nn.Parameter(torch.ones(self.shallow_width))
+        self.output = nn.ParameterDict({"product": torch.ones(self.shallow_width)})  # a layer's
         self.output_scale = nn.Buffer(torch.tensor([0.0, 1.0]))  # the ratings' mean and spread
 
     def prepare(self, graph: HeteroData) -> None:
@@ -94,7 +94,7 @@ class NCF(Model, settings=Ranking):
 
     def shallow(self, user: Tensor, item: Tensor) -> State:
         """Vectors whose product is the part of the score that does not pass through the tower."""
-        return {"user": user * self.product_weight, "item": item}
+        return {"user": user * self.output.product, "item": item}
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         return self._output(super().score(state, users, items), state, users, items)
