@@ -38,6 +38,7 @@ class Model(nn.Module):
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
     needs_time: ClassVar[bool] = False
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
+    batch_by: ClassVar[str] = "edge"  # see graphrec.training.Batches
 
     epochs: int = 1
 
@@ -172,16 +173,6 @@ class Model(nn.Module):
     @property
     def descends(self) -> bool:
         return "learning_rate" in self.hints
-
-    @property
-    def batch_by(self) -> str:
-        """What a batch is made of; see :class:`graphrec.training.Batches`."""
-        own = self.settings
-        is_shared = own.get("objective") == "softmax" and own.get("shared_negatives")
-        # A user then meets the shared negatives once an epoch, and not in every step.
-        return (
-            "user" if is_shared and own.get("hide_targets") is None and "layers" in own else "edge"
-        )
 
     @property
     def stops_early(self) -> bool:

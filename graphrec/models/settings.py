@@ -114,7 +114,8 @@ class MatrixCompletion(Propagation):
         hidden: The width of each level's channel in the published encoder.
         ordinal: Whether a level's weights are the sum of its own and all lower levels'.
         bases: The decoder's number of shared matrices.
-        hide_targets: Whether the edges being predicted carry no message.
+        hide_targets: Whether the edges being predicted carry no message. ``None`` hides them
+            for ratings alone, where a message would give the answer away.
         node_dropout: The share of the nodes that send nothing.
         dropout: The share of features dropped before the published encoder's dense layer.
         shrinkage: For ratings, the weight of each node's squared norms against the summed loss.
@@ -125,7 +126,7 @@ class MatrixCompletion(Propagation):
     hidden: PositiveInt = 100
     ordinal: bool = True
     bases: PositiveInt = 2
-    hide_targets: bool = True
+    hide_targets: bool | None = True
     node_dropout: Share = 0.0
     dropout: Share = 0.0
     shrinkage: NonNegativeFloat = 12.0

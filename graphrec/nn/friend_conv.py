@@ -117,6 +117,7 @@ class GatedAttentionConv(_FriendConv):
             mean, and ``"self"``, the mean of attention among the friends, which is quadratic in
             their number.
         pair_gate: The first gate's function. ``"tanh"`` is published, and is no convex mix.
+        output_gate: Without it the output is :math:`T`, which is zero for a user with no friend.
         **kwargs: Arguments of ``MessagePassing``, such as ``flow``.
 
     Shapes:
@@ -131,6 +132,7 @@ class GatedAttentionConv(_FriendConv):
         slices: int = 8,
         attention: Literal["user", "none", "self"] = "user",
         pair_gate: Literal["tanh", "sigmoid"] = "tanh",
+        output_gate: bool = True,
         **kwargs: Any,
     ) -> None:
         require_count("width", width)
@@ -139,7 +141,8 @@ class GatedAttentionConv(_FriendConv):
         super().__init__(**kwargs)
         self.heads, self.attention, self.pair_gate = heads, attention, getattr(torch, pair_gate)
         self.own_gate, self.friend_gate = nn.Linear(width, width), nn.Linear(width, width, False)
-        self.memory, self.output_gate = _Memory(width, slices), nn.Linear(2 * width, width)
+        self.memory = _Memory(width, slices)
+        self.output_gate = nn.Linear(2 * width, width) if output_gate else None
         if attention != "none":
             self.query, self.key, self.value, self.output = (
                 nn.Parameter(torch.eye(width)) for _ in range(4)
@@ -162,6 +165,8 @@ class GatedAttentionConv(_FriendConv):
         social = self.propagate(given, x=x, friend=value, alpha=alpha).flatten(1)
         if self.attention != "none":
             social = social @ self.output.T
+        if self.output_gate is None:
+            return social
 
         gate = self.output_gate(torch.cat([users, social], 1)).sigmoid()
         # autocast leaves lerp alone

@@ -1,11 +1,13 @@
-"""Quicker or safer forms of some of torch's functions."""
+"""Small functions that models share, and quicker or safer forms of some of torch's."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, normalize
 from torch.nn.utils.rnn import PackedSequence
+
+_FEW_LIKES = 5
 
 
 def table_rows(table: Tensor, index: Tensor, padding_idx: int | None = None) -> Tensor:
@@ -17,6 +19,15 @@ def table_rows(table: Tensor, index: Tensor, padding_idx: int | None = None) -> 
     if is_sparse and padding_idx is not None and not table.is_cpu:  # torch would count those rows
         return embedding(index, table, sparse=True) * (index != padding_idx)[..., None]
     return embedding(index, table, padding_idx, sparse=is_sparse)
+
+
+def leaning(own: Tensor, other: Tensor, likes: Tensor, weight: float) -> Tensor:
+    """A node's direction plus another, which counts for less as the node has more ``likes``.
+
+    A learnt gate would shut, because in training a node's own vector knows its likes by heart.
+    """
+    share = weight * (_FEW_LIKES / (_FEW_LIKES + likes)).sqrt()
+    return normalize(own) + share[:, None] * normalize(other)
 
 
 def recurrent(layer: nn.RNNBase, inputs: Tensor | PackedSequence) -> Any:

@@ -11,7 +11,7 @@ from graphrec.nn.functional import recurrent, table_rows
 from graphrec.nn.neighbour_conv import NeighbourConv
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.rows import pointers
-from graphrec.ops.sizes import rows_needed
+from graphrec.ops.sorting import numbered
 from graphrec.samplers import BiasedWalk
 
 
@@ -77,10 +77,19 @@ class ItemContext(nn.Module):
         """The mean of all the neighbours of each of these items, or of every item."""
         if items is None:
             return self.average((entities, None), self.around)
-        lists = self.around.rows.select(items)
-        needed, source = rows_needed(lists.columns)
-        around = Adjacency.of_indices(source, lists.owners(), (len(needed), len(items)))
+        needed, around = self._around(items)
         return self.average((self._rows(entities, needed), None), around)
+
+    def sibling_mean(self, x: Tensor, items: Tensor | None) -> Tensor:
+        """A message from items to their neighbours and back. A rare neighbour weighs more.
+
+        Args:
+            x: The vectors of ``items``, or of every item.
+        """
+        around = self.around if items is None else self._around(items)[1]
+        sharing = around.flipped.degree[:, None]
+        mean = self.average((x, None), around.flipped)
+        return self.average((mean * sharing.clamp(min=1).rsqrt() * (sharing > 1), None), around)
 
     def loss(self, entities: Tensor, count: int) -> Tensor:
         """In ``count`` triples, a head should be nearer its tail than a random entity."""
@@ -89,6 +98,12 @@ class ItemContext(nn.Module):
         rows = self._rows(entities, torch.stack([head, tail, other]))
         true, false = (self._translated(rows[1:], relation.expand(2, -1)) - rows[0]).square().sum(2)
         return softplus(true - false).sum() / max(1, len(head))
+
+    def _around(self, items: Tensor) -> tuple[Tensor, Adjacency]:
+        """Some items' distinct neighbours, and the edges from those to the items."""
+        lists = self.around.rows.select(items)
+        needed, source = numbered(lists.columns)
+        return needed, Adjacency.of_indices(source, lists.owners(), (len(needed), len(items)))
 
     def _rows(self, entities: Tensor, index: Tensor) -> Tensor:
         return table_rows(entities, index, padding_idx=self.sizes.entities)

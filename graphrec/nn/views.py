@@ -57,12 +57,21 @@ def seed_rows(graph: HeteroData, x: Tensor) -> tuple[Tensor, Tensor]:
     return rows[: len(users)], rows[len(users) :]
 
 
+def user_degree(graph: HeteroData) -> Tensor:
+    """Each user's number of likes in the whole graph."""
+    return _degree(graph, "user", 0)
+
+
 def item_degree(graph: HeteroData) -> Tensor:
     """Each item's number of likes in the whole graph."""
-    if "degree" in graph["item"]:
-        return graph["item"].degree
-    index, items = graph[RATES].edge_index, graph["item"].num_nodes
-    return cached(index, ("degree", items), lambda: index[1].bincount(minlength=items).float())
+    return _degree(graph, "item", 1)
+
+
+def _degree(graph: HeteroData, kind: str, end: int) -> Tensor:
+    if "degree" in graph[kind]:
+        return graph[kind].degree
+    index, nodes = graph[RATES].edge_index, graph[kind].num_nodes
+    return cached(index, (kind, nodes), lambda: index[end].bincount(minlength=nodes).float())
 
 
 def log_popularity(graph: HeteroData) -> Tensor:
@@ -116,9 +125,9 @@ def trust(graph: HeteroData) -> Adjacency:
     return cached(index, users, lambda: Adjacency(index, users))
 
 
-def friends(graph: HeteroData) -> Rows:
-    """For each seed user, those whom they trust."""
-    return trust(graph).flipped.rows.select(seeds(graph, "user"))
+def friends(graph: HeteroData, most: int | None = None) -> Rows:
+    """For each seed user, those whom they trust, or at ``most`` so many random ones of them."""
+    return trust(graph).flipped.rows.select(seeds(graph, "user"), most=most)
 
 
 def levels(graph: HeteroData) -> tuple[Tensor, Tensor]:

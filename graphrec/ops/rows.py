@@ -1,7 +1,9 @@
 """Sparse matrices by row."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
@@ -21,6 +23,11 @@ class Rows(NamedTuple):
 
     ptr: Tensor
     columns: Tensor
+
+    @classmethod
+    def of(cls, arrays: Iterable[np.ndarray], device: torch.device) -> "Rows":
+        """From the same two parts as arrays."""
+        return cls(*(torch.tensor(each, dtype=torch.long, device=device) for each in arrays))
 
     @classmethod
     def from_pairs(cls, rows: Tensor, columns: Tensor, count: int) -> "Rows":

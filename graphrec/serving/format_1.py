@@ -25,7 +25,12 @@ _WEIGHTS = {
     r"^(by_level|to_users|to_items|user_dense|item_dense)": r"encoder.\1",
     r"^level_": "decoder.level_",
 }
-_SETTINGS = {"GRU4Rec": {"item_bias": False}}  # what a model did before it had the setting
+# What a model did before it had these settings.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "GRU4Rec": {"item_bias": False},
+    "KGCMC": {"siblings": False},
+    "MAGN": {"learnt_gate": True, "friends": None},
+}
 _STATES = {
     "deep_user": "user_deep",
     "deep_item": "item_deep",

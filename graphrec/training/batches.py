@@ -32,6 +32,7 @@ class Batches:
     The model's ``batch_by`` says what a batch is. ``"edge"`` draws likes at random, ``"user"``
     keeps a user's together, and ``"sequence"`` those with the same ``batch_key``. ``"time"`` takes
     likes that are consecutive in ``batch_key``, and gives the graph the least of it as ``moment``.
+    A model that propagates, shares its negatives and hides no target always takes whole users.
 
     Args:
         model: One that has been built for ``graph``.
@@ -41,10 +42,13 @@ class Batches:
     def __init__(self, model: Model, graph: HeteroData, processes: int = 1) -> None:
         self.model, self.graph, self.processes, settings = model, graph, processes, model.settings
         self.index, is_ranking = graph[RATES].edge_index, model.task == "ranking"
-        self.dropout, self.hides = settings.get("edge_dropout", 0), settings.get("hide_targets")
+        self.dropout, hides = settings.get("edge_dropout", 0), settings.get("hide_targets", False)
+        self.hides = not is_ranking if hides is None else hides
         self.is_sampled = is_sampled(model, model.task, self.index.shape[1])
         self.shared = settings.get("objective") == "softmax" and settings.get("shared_negatives")
-        self.sampler = None
+        self.by, self.sampler = model.batch_by, None
+        if is_ranking and self.shared and "fanouts" in settings and not self.hides:
+            self.by = "user"  # who then meets the negatives once an epoch, and not in every step
         if is_ranking and self.shared:  # an item that nobody has liked yet may be new: no negative
             self.liked = views.item_degree(graph).nonzero().flatten()
             self.chance = normalize((views.item_degree(graph)[self.liked] + 1).sqrt(), p=1, dim=0)
@@ -66,13 +70,13 @@ class Batches:
         def shuffled(size: int) -> Tensor:
             return torch.randperm(size, generator=rng, device=self.index.device)
 
-        if model.batch_by == "edge":
+        if self.by == "edge":
             return shuffled(count).tensor_split(parts)
-        if model.batch_by == "time":
+        if self.by == "time":
             order = shuffled(count)
             batches = order[sort_stably(model.batch_key[order])[1]].tensor_split(parts)
             return [batches[at] for at in shuffled(parts).tolist()]
-        group = self.index[0] if model.batch_by == "user" else model.batch_key
+        group = self.index[0] if self.by == "user" else model.batch_key
         groups = int(group.max()) + 1
         part, order = sort_stably(shuffled(groups)[group] * parts // groups)
         return order.split(part.unique_consecutive(return_counts=True)[1].tolist())
@@ -95,7 +99,7 @@ class Batches:
             graph[RATES].edge_mask = self._kept(self.index.shape[1])
             if self.hides:
                 graph[RATES].edge_mask.index_fill_(0, edges, False)
-        if self.model.batch_by == "time":
+        if self.by == "time":
             graph.moment = int(self.model.batch_key[edges].min())
         return graph, batch
 

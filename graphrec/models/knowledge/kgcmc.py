@@ -1,4 +1,6 @@
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -15,9 +17,11 @@ from graphrec.models.settings import MatrixCompletion, Share
 from graphrec.models.unread import Unread
 from graphrec.nn import ItemContext, NodeEmbeddings, views
 from graphrec.nn.decoders import by_basis, dots
-from graphrec.nn.functional import dropout
+from graphrec.nn.functional import dropout, leaning
 from graphrec.samplers import BiasedWalk
 from graphrec.serving import Scorer
+
+_SIBLINGS = 3.0
 
 
 class KGCMC(Model, settings=MatrixCompletion):
@@ -32,7 +36,8 @@ class KGCMC(Model, settings=MatrixCompletion):
 
     With ``linear``, the score is linear in the attended triples, so that ranking is a few matrix
     products. An item then also starts from the mean of all its neighbours, which is how one with
-    no interaction yet gets a place.
+    no interaction yet gets a place. For ranking it also leans towards its siblings, the items with
+    which it shares neighbours, and the more so the fewer likes it has.
 
     Args:
         neighbours: How many neighbours, and how many visited entities, are read (S).
@@ -43,6 +48,9 @@ class KGCMC(Model, settings=MatrixCompletion):
         local, non_local: Whether each context is used.
         surroundings_weight, context_weight: With ``linear``, the lengths of that mean and of the
             two contexts. They are fixed, because learnt ones grow until the likes are memorised.
+        siblings: With ``linear``, whether an item leans towards its siblings.
+        sibling_weight: How far it does in the trained model; in training this is 3. By default it
+            is chosen on validation data, and without any it stays 3.
         cold_share: With ``linear``, the share of items that a training step presents as new.
 
     Shapes: a graph in. Out come the decoder's ``"user"`` and ``"item"``, ``"user_query"`` as
@@ -53,6 +61,7 @@ class KGCMC(Model, settings=MatrixCompletion):
     tasks = ("ranking", "rating")
     uses = (RELATES, IS)
     published = PUBLISHED | {
+        "factors": 64,
         "hidden": 64,
         "node_dropout": 0.5,
         "dropout": 0.3,
@@ -62,6 +71,10 @@ class KGCMC(Model, settings=MatrixCompletion):
         "regularization": 1e-4,
     }
 
+    factors = 128
+    popularity_weight = 0.6
+    shared_negatives = 1024
+    hide_targets = None
     neighbours: PositiveInt = 4
     walks: PositiveInt = 15
     walk_steps: PositiveInt = 8
@@ -71,12 +84,23 @@ class KGCMC(Model, settings=MatrixCompletion):
     non_local: bool = True
     surroundings_weight: NonNegativeFloat = 1.0
     context_weight: NonNegativeFloat = 0.1
+    siblings: bool = True
+    sibling_weight: NonNegativeFloat | None = None
     cold_share: Share = 0.1
+
+    def late_choices(self) -> Mapping[str, Sequence[Any]]:
+        is_open = self.sibling_weight is None and self._has_siblings
+        own = {"sibling_weight": [0.0, 0.7, 1.5, _SIBLINGS, 5.0, 8.0, 12.0]} if is_open else {}
+        return {**own, **super().late_choices()}
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)
         if not self.linear:
             yield "surroundings_weight context_weight cold_share", "with linear=False"
+        if not self.linear or task == "rating":
+            yield "siblings sibling_weight", "unless it ranks with linear=True"
+        if not self.siblings:
+            yield "sibling_weight", "with siblings=False"
         if not self.non_local:
             yield "walks walk_steps gamma", "with non_local=False"
         if not (self.local or self.non_local):
@@ -110,15 +134,23 @@ class KGCMC(Model, settings=MatrixCompletion):
             item = item * (views.item_degree(graph) > 0)[:, None]
             surroundings = self._neighbour_mean(views.node_ids(graph, "item"))
             x = torch.cat([user, item + surroundings])
-        user, item = self.encoder(x, graph)
+        user, item = self.encoder(x, _with_every_item(graph) if self._has_siblings else graph)
+        seeds = views.seeds(graph, "item")
+        if self._has_siblings:
+            siblings = self.context.sibling_mean(normalize(item), views.node_ids(graph, "item"))
+            item, siblings = embedding(seeds, item), embedding(seeds, siblings)
         if self.linear and self.training:
             is_cold = torch.rand(len(items), 1, device=items.device) < self.cold_share
-            item = embedding(views.seeds(graph, "item"), surroundings).where(is_cold, item)
+            item = embedding(seeds, surroundings).where(is_cold, item)
 
         gate = self.context.gate.sigmoid()
         if self.non_local:
             far = (1 - gate) * self._unit(self.context.non_local(self.entities, items))
             item = item + (self.context_weight * far if self.linear else self.context_dense(far))
+        if self._has_siblings:
+            is_usual = self.training or self.sibling_weight is None
+            weight = _SIBLINGS if is_usual else self.sibling_weight
+            item = leaning(item, siblings, views.item_degree(graph)[seeds], weight or 0.0)
         state = self.decoder(graph, user, item) | {"entity": self.entities}
         if self.local:  # it depends on the user, so `products` finishes it
             keys, values = self.context.local(self.entities, items)
@@ -167,6 +199,11 @@ class KGCMC(Model, settings=MatrixCompletion):
         tile = (256, 512) if self.linear else (32, 256)
         return (as_factors if self.is_dot_product else as_network)(self, graph, tile_shape=tile)
 
+    @property
+    def _has_siblings(self) -> bool:
+        ranks = getattr(self, "task", None) == "ranking"
+        return self.siblings and self.linear and ranks and self.sizes.entities > 0
+
     def _neighbour_mean(self, items: Tensor | None) -> Tensor:
         mean = self.context.neighbour_mean(self.entities, items)
         # A cosine needs only its direction. For ratings, shrinkage must be able to shorten it.
@@ -174,3 +211,9 @@ class KGCMC(Model, settings=MatrixCompletion):
 
     def _unit(self, context: Tensor) -> Tensor:
         return normalize(dropout(context, self.dropout, self.training and not self.linear), dim=-1)
+
+
+def _with_every_item(graph: HeteroData) -> HeteroData:
+    graph = copy(graph)
+    graph["item"].pop("seed", None)
+    return graph

@@ -41,7 +41,6 @@ class MAMF(Model, settings=Propagation):
         "widths": (512, 256, 128),
         "objective": "logistic",
         "negatives": 4,
-        "factors": 128,
         "initial_scale": 0.03,
         "learning_rate": 1e-4,
         "batch_size": 52,  # likes, which with their negatives make the 256 rows of a batch
@@ -51,8 +50,11 @@ class MAMF(Model, settings=Propagation):
     own_embedding: bool = True
     widths: Widths = (64, 32, 16)
     gate: Literal["scaled", "literal"] = "scaled"
+    factors = 128
+    popularity_weight = 0.6
+    shared_negatives = 2048
     network_rate = 0.03
-    averaging = 0.98
+    averaging = 0.9
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)

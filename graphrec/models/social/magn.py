@@ -1,7 +1,9 @@
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+from torch.nn.functional import normalize
 from torch_geometric.data import HeteroData
 
 from graphrec.data import TRUSTS, Sizes, Task
@@ -17,6 +19,7 @@ from graphrec.nn import (
     attend_to_friends,
     views,
 )
+from graphrec.nn.functional import leaning
 from graphrec.ops import Rows
 from graphrec.serving.profiles import Profiles
 
@@ -32,11 +35,18 @@ class MAGN(Model, settings=Propagation):
         T = MultiHead(u, f, f), \quad u' = G * u + (1 - G) * T, \quad s_{ui} = u'^\top q_i
 
     ``MAGN.paper()`` feeds the layer plain embeddings and descends BPR with Adagrad. ``MAGN()``
-    first smooths them over the likes, and descends a softmax over cosines.
+    first smooths them over the likes, and descends a softmax over cosines. Its output gate follows
+    the user's number of likes :math:`n`, since a learnt one shuts once those are known by heart:
+
+    .. math:: u' = \hat u + w \sqrt{5 / (5 + n)}\; \hat T
 
     Args:
-        own_embedding: Whether a user has an embedding. Without one they are only what they liked,
-            cannot learn their training likes by heart, and so have a use for friends.
+        learnt_gate: Whether the output gate is the published one.
+        friend_weight: The :math:`w` of the trained model; in training it is 1. By default it is
+            chosen on validation data, and without any it stays 1.
+        own_embedding: Whether a user has an embedding, or is only what they liked.
+        friends: The most friends whom a user attends to in a training step, drawn anew each time.
+            ``None`` takes them all, as serving does.
         heads: The attention's heads. They must divide ``factors``.
         slices: The size of the memory.
         attention: ``"user"``, or for the ablations ``"none"`` and ``"self"``.
@@ -49,6 +59,8 @@ class MAGN(Model, settings=Propagation):
     batch_by = "user"  # so that an epoch visits each trust edge once
     published = PLAIN_DOT | {
         "layers": 0,
+        "learnt_gate": True,
+        "friends": None,
         "factors": 256,
         "heads": 8,
         "objective": "bpr",
@@ -60,21 +72,30 @@ class MAGN(Model, settings=Propagation):
         "patience": 25,
     }
 
-    own_embedding: bool = False
+    learnt_gate: bool = False
+    friend_weight: NonNegativeFloat | None = None
+    own_embedding: bool = True
+    friends: PositiveInt | None = 16
     heads: PositiveInt = 4
     slices: PositiveInt = 8
     attention: Literal["user", "none", "self"] = "user"
     pair_gate: Literal["tanh", "sigmoid"] = "tanh"
     factors = 128
-    layers = 2
-    edge_dropout = 0.6
-    popularity_weight = 0.5
-    shared_negatives = 1024
-    network_rate = 0.25
-    averaging = 0.98
+    edge_dropout = 0.5
+    popularity_weight = 0.6
+    shared_negatives = 2048
+    network_rate = 0.002
+    averaging = 0.9
+
+    def late_choices(self) -> Mapping[str, Sequence[Any]]:
+        is_open = self.friend_weight is None and not self.learnt_gate
+        own = {"friend_weight": [0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.3]} if is_open else {}
+        return {**own, **super().late_choices()}
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)
+        if self.learnt_gate:
+            yield "friend_weight", "with learnt_gate=True"
         if self.attention == "none":
             yield "heads", "with attention='none'"
 
@@ -82,7 +103,7 @@ class MAGN(Model, settings=Propagation):
         self.inputs = NodeEmbeddings(sizes.users, sizes.items, self.factors, self.initial_scale)
         self.smooth = LightConv(self.layers)
         self.social = GatedAttentionConv(
-            self.factors, self.heads, self.slices, self.attention, self.pair_gate
+            self.factors, self.heads, self.slices, self.attention, self.pair_gate, self.learnt_gate
         )
         self.decoder = CosineDecoder(self.temperature, self.popularity_weight)
 
@@ -90,14 +111,23 @@ class MAGN(Model, settings=Propagation):
         x = self.inputs(graph, with_users=self.own_embedding or not self.layers)
         if self.layers:
             x = self.smooth(x, views.normalized_likes(graph), normalize=False)
+        x = x if self.learnt_gate else normalize(x)
         user, item = views.seed_rows(graph, x)
-        state = self.decoder(
-            graph, attend_to_friends(self.social, x, user, views.friends(graph)), item
-        )
+        friends = views.friends(graph, most=self.friends if self.training else None)
+        likes = views.user_degree(graph)[views.seeds(graph, "user")]
+        state = self.decoder(graph, self._socialized(x, user, friends, likes), item)
         return state | {"friend": user}  # what a newcomer who trusts this user attends to
 
     def fold_in(self, state: State, profiles: Profiles) -> State:
         """A newcomer's vector comes from their items, and then attends to their friends."""
-        friends = Rows(*(torch.from_numpy(x).to(state["user"].device) for x in profiles.friends))
-        user = attend_to_friends(self.social, state["friend"], state["user"], friends)
+        user, likes = state["user"], state["user"].new_tensor(profiles.items.lengths)
+        friends = Rows.of(profiles.friends, user.device)
+        user = self._socialized(state["friend"], user, friends, likes)
         return {"user": self.decoder.user_state(user)}
+
+    def _socialized(self, everyone: Tensor, user: Tensor, friends: Rows, likes: Tensor) -> Tensor:
+        if self.learnt_gate:
+            return attend_to_friends(self.social, everyone, user, friends)
+        user = normalize(user)
+        weight = 1.0 if self.training or self.friend_weight is None else self.friend_weight
+        return leaning(user, attend_to_friends(self.social, everyone, user, friends), likes, weight)

@@ -7,7 +7,6 @@ from graphrec.data import TRUSTS, Sizes
 from graphrec.models.base import Model
 from graphrec.models.objectives import State
 from graphrec.models.settings import PLAIN_DOT, Propagation
-from graphrec.models.social.magn import MAGN
 from graphrec.nn import (
     CosineDecoder,
     LightConv,
@@ -16,6 +15,8 @@ from graphrec.nn import (
     attend_to_friends,
     views,
 )
+from graphrec.ops import Rows
+from graphrec.serving.profiles import Profiles
 
 
 class SAMN(Model, settings=Propagation):
@@ -66,4 +67,8 @@ class SAMN(Model, settings=Propagation):
         bias = self.bias[views.seed_ids(graph, "item")]
         return self.decoder(graph, social, item, bias) | {"friend": user}
 
-    fold_in = MAGN.fold_in
+    def fold_in(self, state: State, profiles: Profiles) -> State:
+        """A newcomer's vector comes from their items, and then attends to their friends."""
+        friends = Rows.of(profiles.friends, state["user"].device)
+        user = attend_to_friends(self.social, state["friend"], state["user"], friends)
+        return {"user": self.decoder.user_state(user)}

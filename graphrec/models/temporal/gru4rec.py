@@ -116,7 +116,7 @@ class GRU4Rec(Model, settings=Descent):
 
     def fold_in(self, state: State, profiles: Profiles) -> State:
         """The GRU reads a newcomer's items. One who has only friends keeps their friends' mean."""
-        items = Rows(*(torch.from_numpy(x).to(self.item.device).long() for x in profiles.items))
+        items = Rows.of(profiles.items, self.item.device)
         user = self._users(items.owners(), items.columns, profiles.size)
         by_friends = (profiles.items.lengths == 0) & (profiles.friends.lengths > 0)
         return {"user": state["user"].where(user.new_tensor(by_friends).bool()[:, None], user)}
