@@ -56,8 +56,7 @@ def _candidates(graph: HeteroData, task: Task, is_timed: bool) -> Iterator[tuple
     events, nodes = len(user), side + other
     ties, facts = (edges(graph, kind).shape[1] for kind in (TRUSTS, RELATES))
     light = 50 * (1.5e-6 * events + 2.5e-5 * nodes)
-    # The wider encoder takes more epochs the denser the graph is.
-    wide = 45 * max(1, events / nodes / 20) ** 0.5 * (5e-6 * events + 7e-5 * nodes)
+    wide = 2.2 * light  # at 128 factors, where the other is at 64
     knowing = 1.5 * light + 4e-3 * graph["item"].num_nodes + 3e-4 * facts
 
     if task == "rating":
@@ -80,14 +79,16 @@ def _candidates(graph: HeteroData, task: Task, is_timed: bool) -> Iterator[tuple
         yield models.RecentPop(), 2e-6 * events
     inverse = 4 * (2e-11 * side**3 + 5e-9 * float(degrees[1].double().square().sum()))
     yield models.EASE(), inverse if side <= _LARGEST_INVERSE else _BUDGET + 1
-    yield models.LightGCN(), light
+    if wide < 0.8 * _BUDGET:
+        yield models.LightGCN(), wide
+    else:
+        yield models.LightGCN(factors=64, shared_negatives=512), light
     yield least_squares(256)
     if is_timed:
         yield models.DriftLSTM(), 3e-4 * events + 2e-4 * nodes
     if ties:
-        yield models.MAGN(), wide + 8e-4 * ties
+        yield models.MAGN(), wide + 2e-4 * ties
     if facts:
         yield models.KGCMC(), knowing
         yield models.GCMC(), 1.5 * light
-    usual, social = models.LightGCN().settings, models.MAGN().settings
-    yield models.LightGCN(**{name: social[name] for name in usual if name != "network_rate"}), wide
+    yield models.LightGCN(edge_dropout=models.MAGN.edge_dropout), wide
