@@ -198,7 +198,7 @@ class Model(nn.Module):
         """:meth:`build` and :meth:`prepare` for a graph, on its device."""
         self.sizes, self.task = Sizes.of(graph), task or self.tasks[0]
         if self.settings.get("temperature") == "auto" and self.task == "ranking":
-            self.temperature = usual_temperature(views.item_degree(graph))
+            vars(self)["temperature"] = usual_temperature(views.item_degree(graph))
         self.build(self.sizes)
         with torch.no_grad():
             self.to(graph[RATES].edge_index.device).prepare(graph)

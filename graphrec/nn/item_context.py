@@ -80,16 +80,21 @@ class ItemContext(nn.Module):
         needed, around = self._around(items)
         return self.average((self._rows(entities, needed), None), around)
 
-    def sibling_mean(self, x: Tensor, items: Tensor | None) -> Tensor:
+    def siblings(self, x: Tensor, items: Tensor | None) -> tuple[Tensor, Tensor]:
         """A message from items to their neighbours and back. A rare neighbour weighs more.
 
         Args:
             x: The vectors of ``items``, or of every item.
+
+        Returns:
+            The mean that each item receives, and what each neighbour sends.
         """
         around = self.around if items is None else self._around(items)[1]
         sharing = around.flipped.degree[:, None]
-        mean = self.average((x, None), around.flipped)
-        return self.average((mean * sharing.clamp(min=1).rsqrt() * (sharing > 1), None), around)
+        sent = (
+            self.average((x, None), around.flipped) * sharing.clamp(min=1).rsqrt() * (sharing > 1)
+        )
+        return self.average((sent, None), around), sent
 
     def loss(self, entities: Tensor, count: int) -> Tensor:
         """In ``count`` triples, a head should be nearer its tail than a random entity."""

@@ -84,7 +84,8 @@ def test_held_out_data_changes_no_weight(case, parts):
     scrambled[RATES].edge_index = torch.stack([user, item.roll(7)])
     scrambled[RATES].rating = 6 - valid[RATES].rating
     model, task = CASES[case]
-    choices = model.choices() | (model.late_choices() if task == "ranking" else {})
+    (built := model.with_settings()).setup(merge_repeats(train), task)
+    choices = model.choices() | built.late_choices()
     model = model.with_settings(**{name: values[0] for name, values in choices.items()})
     one, other = (
         graphrec.fit(model, train, valid=each, task=task, epochs=1) for each in (valid, scrambled)

@@ -11,6 +11,7 @@ import graphrec
 from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.data.levels import rating_levels
+from graphrec.datasets import generate
 from graphrec.models import CFKG, GCMC, KGAT, KGCMC, RippleNet
 from graphrec.nn import RatingConv
 from graphrec.nn.facts import Facts
@@ -134,3 +135,16 @@ def test_no_ripple_comes_from_the_item_being_predicted():
     second_hop = state["tails"][state["ripples"][:, 1]]  # which leads back to items
     assert not (second_hop == own[:, None]).all(2).any()
     assert (state["ripples"] > 0).all((1, 2)).tolist() == (marked["user"].seed < 3).tolist()
+
+
+def test_siblings_tell_the_worth_of_items_with_few_likes():
+    tables = generate(300, 1500, 4000, drift=0)
+    others = np.random.default_rng(0).permutation(tables.links.entity.to_numpy(copy=True))
+
+    def merit(siblings, **side):
+        train, valid, test = graphrec.split(tables.graph(**side), by="random")
+        model = KGCMC(siblings=siblings, local=False, non_local=False, factors=32)
+        fitted = graphrec.fit(model, train, valid=valid, min_rating=0, epochs=20)
+        return graphrec.evaluate(fitted, test, metrics=["recall@50"])["recall@50"]
+
+    print(merit(True), merit(False), merit(True, links=tables.links.assign(entity=others)))

@@ -69,7 +69,9 @@ def test_any_ranking_model_takes_any_objective(cls, objective, parts):
         recommender = graphrec.fit(model, parts[0], valid=parts[1], epochs=30)
         return recommender.history["ndcg@10"].max()
 
-    assert merit(cls(objective=objective, negatives=4)) > 1.2 * merit(ItemPop())
+    model = cls(objective=objective)
+    model = model.with_settings(negatives=4) if model.reads("negatives") else model
+    assert merit(model) > 1.2 * merit(ItemPop())
 
 
 def test_ease_on_the_published_delicious_split(real_data):

@@ -20,7 +20,8 @@ def test_the_best_epoch_is_kept(parts):
 def test_without_validation_data_every_row_is_learnt(parts):
     recommender = graphrec.fit(LightGCN(), parts[0])
     assert recommender.model.epochs < LightGCN().epochs
-    again = graphrec.fit(LightGCN(), parts[0], epochs=recommender.model.epochs)
+    model = LightGCN(temperature=recommender.model.temperature)
+    again = graphrec.fit(model, parts[0], epochs=recommender.model.epochs)
     assert torch.equal(again.model.inputs.table, recommender.model.inputs.table)
 
 

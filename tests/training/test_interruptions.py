@@ -15,7 +15,7 @@ from tests.helpers import same_weights
 @pytest.mark.parametrize(
     ("model", "moments"),
     [
-        (LightGCN(patience=2, averaging=0.9), (2, 4, 5)),
+        (LightGCN(patience=3), (2, 4, 5)),
         (LightGCN(factors=700, epochs=3, sample_from=1), (2, 4)),
         (ARMF(epochs=22), (1, 9, 21, 22)),
         (EASE(), (1, 3)),
@@ -71,7 +71,8 @@ def test_a_checkpoint_with_a_stretch_of_zeros_is_refused(share, parts, tmp_path)
 
 
 def test_ctrl_c_keeps_the_best_epoch(parts, tmp_path, killed_after):
-    fit = partial(graphrec.fit, MAGN(), parts[0], valid=parts[1])
+    model = MAGN(popularity_scale=1, friend_weight=1)  # which an interrupted run does not choose
+    fit = partial(graphrec.fit, model, parts[0], valid=parts[1])
     with killed_after(4, KeyboardInterrupt) as raised:
         fit(checkpoint=tmp_path)
     stopped = raised.value.recommender

@@ -46,8 +46,8 @@ def test_a_sparse_step_is_adam_on_the_rows_read_and_leaves_the_rest():
 
 
 def test_a_large_graph_takes_many_small_steps():
-    graph = graph_of([(0, 0)])
-    graph[RATES].edge_index, model = torch.zeros(2, 1 << 20).long(), LightGCN()
+    graph = graph_of([(n, n) for n in range(1024)])
+    graph[RATES].edge_index, model = graph[RATES].edge_index.repeat(1, 1024), LightGCN()
     model.setup(graph)
     counts = [len(Batches(model, graph).parts(None)) for model.sample_from in (10**9, 1)]
     assert counts == [12, 64]

@@ -135,9 +135,11 @@ class KGCMC(Model, settings=MatrixCompletion):
             surroundings = self._neighbour_mean(views.node_ids(graph, "item"))
             x = torch.cat([user, item + surroundings])
         user, item = self.encoder(x, _with_every_item(graph) if self._has_siblings else graph)
-        seeds = views.seeds(graph, "item")
+        seeds, entities = views.seeds(graph, "item"), self.entities.data
         if self._has_siblings:
-            siblings = self.context.sibling_mean(normalize(item), views.node_ids(graph, "item"))
+            siblings, entities = self.context.siblings(
+                normalize(item), views.node_ids(graph, "item")
+            )
             item, siblings = embedding(seeds, item), embedding(seeds, siblings)
         if self.linear and self.training:
             is_cold = torch.rand(len(items), 1, device=items.device) < self.cold_share
@@ -151,7 +153,7 @@ class KGCMC(Model, settings=MatrixCompletion):
             is_usual = self.training or self.sibling_weight is None
             weight = _SIBLINGS if is_usual else self.sibling_weight
             item = leaning(item, siblings, views.item_degree(graph)[seeds], weight or 0.0)
-        state = self.decoder(graph, user, item) | {"entity": self.entities}
+        state = self.decoder(graph, user, item) | {"entity": entities}  # which explain facts
         if self.local:  # it depends on the user, so `products` finishes it
             keys, values = self.context.local(self.entities, items)
             values = self.context_weight * gate * self._unit(values) if self.linear else values

@@ -94,7 +94,7 @@ class NCF(Model, settings=Ranking):
 
     def shallow(self, user: Tensor, item: Tensor) -> State:
         """Vectors whose product is the part of the score that does not pass through the tower."""
-        return {"user": user * self.output.product, "item": item}
+        return {"user": user * self.output["product"], "item": item}
 
     def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
         return self._output(super().score(state, users, items), state, users, items)

@@ -18,5 +18,5 @@ class WideDeep(NCF):
         return 1
 
     def shallow(self, user: Tensor, item: Tensor) -> State:
-        user, item = user * self.output.product, item * self.output.product
+        user, item = user * self.output["product"], item * self.output["product"]
         return {"user": pad(user, (0, 1), value=1), "item": pad(item, (1, 0), value=1)}

@@ -1,6 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -111,7 +112,9 @@ class MAGN(Model, settings=Propagation):
         x = self.inputs(graph, with_users=self.own_embedding or not self.layers)
         if self.layers:
             x = self.smooth(x, views.normalized_likes(graph), normalize=False)
-        x = x if self.learnt_gate else normalize(x)
+        if not self.learnt_gate:  # a user with no like has no taste of their own
+            is_known = torch.cat([views.user_degree(graph), views.item_degree(graph)]) > 0
+            x = normalize(x) * is_known[:, None]
         user, item = views.seed_rows(graph, x)
         friends = views.friends(graph, most=self.friends if self.training else None)
         likes = views.user_degree(graph)[views.seeds(graph, "user")]
