@@ -91,9 +91,8 @@ class ItemContext(nn.Module):
         """
         around = self.around if items is None else self._around(items)[1]
         sharing = around.flipped.degree[:, None]
-        sent = (
-            self.average((x, None), around.flipped) * sharing.clamp(min=1).rsqrt() * (sharing > 1)
-        )
+        rarity = sharing.rsqrt().where(sharing > 1, 0)
+        sent = rarity * self.average((x, None), around.flipped)
         return self.average((sent, None), around), sent
 
     def loss(self, entities: Tensor, count: int) -> Tensor:

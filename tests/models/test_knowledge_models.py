@@ -11,7 +11,6 @@ import graphrec
 from graphrec.data import RATES
 from graphrec.data.events import merge_repeats, select_events
 from graphrec.data.levels import rating_levels
-from graphrec.datasets import generate
 from graphrec.models import CFKG, GCMC, KGAT, KGCMC, RippleNet
 from graphrec.nn import RatingConv
 from graphrec.nn.facts import Facts
@@ -137,14 +136,14 @@ def test_no_ripple_comes_from_the_item_being_predicted():
     assert (state["ripples"] > 0).all((1, 2)).tolist() == (marked["user"].seed < 3).tolist()
 
 
-def test_siblings_tell_the_worth_of_items_with_few_likes():
-    tables = generate(300, 1500, 4000, drift=0)
-    others = np.random.default_rng(0).permutation(tables.links.entity.to_numpy(copy=True))
-
-    def merit(siblings, **side):
-        train, valid, test = graphrec.split(tables.graph(**side), by="random")
-        model = KGCMC(siblings=siblings, local=False, non_local=False, factors=32)
-        fitted = graphrec.fit(model, train, valid=valid, min_rating=0, epochs=20)
-        return graphrec.evaluate(fitted, test, metrics=["recall@50"])["recall@50"]
-
-    print(merit(True), merit(False), merit(True, links=tables.links.assign(entity=others)))
+def test_an_item_hears_its_siblings_and_most_those_through_a_rare_neighbour():
+    makers = [(0, "rare"), (1, "rare"), (0, "common"), (2, "common"), (3, "common"), (4, "alone")]
+    facts = pd.DataFrame([(item, "by", maker) for item, maker in makers])
+    model = KGCMC(factors=5)
+    model(graph_of([("a", item) for item in range(5)], knowledge=facts, links="same_id"))
+    rare, common = 2**-1.5, 3**-1.5
+    received = model.context.siblings(torch.eye(5), None)[0]
+    torch.testing.assert_close(
+        2 * received[0], torch.tensor([rare + common, rare, common, common, 0])
+    )
+    assert not received[4].any()

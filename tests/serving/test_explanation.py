@@ -52,19 +52,25 @@ def test_the_real_encoder_agrees_on_friends_and_facts(model, kind):
     tables = generate(240, 160, 2500, groups=4, homophily=0.5, drift=0)
     graph = tables.graph(interactions=tables.interactions.drop_duplicates(["user", "item"]))
     recommender = graphrec.fit(model, graph, epochs=12, min_rating=1)
-    found, trained, scores = reasons(recommender, kind), recommender.model, {}
+    found, trained = reasons(recommender, kind).query("top != random"), recommender.model
     own = graphrec.data.events.restrict(graph, {RATES, *model.uses})
-    for which in "top", "random":
-        heads = found.user if kind == "friend" else found.item.str.replace("item", "work")
-        pairs = set(zip(heads, found[which], strict=True))
-        smaller = without(own, TRUSTS if kind == "friend" else RELATES, pairs)
-        with torch.no_grad():
-            trained.prepare(smaller)
-            recommender.scorer.state.update(trained.export(smaller).state)
-            vars(recommender.scorer).pop("tensors", None)
-        scores[which] = recommender.predict(found).score
-    differs = found.top != found.random
-    assert (scores["top"] < scores["random"])[differs].mean() > 0.7
+
+    @torch.no_grad()
+    def score_without(user, item, other):
+        """One edge at a time, since users share items, and items their facts."""
+        head = user if kind == "friend" else item.replace("item", "work")
+        smaller = without(own, TRUSTS if kind == "friend" else RELATES, {(head, other)})
+        torch.manual_seed(0)
+        trained.prepare(smaller)
+        recommender.scorer.state.update(trained.export(smaller).state)
+        vars(recommender.scorer).pop("tensors", None)
+        return recommender.predict([(user, item)]).score[0]
+
+    falls_more = [
+        score_without(user, item, top) < score_without(user, item, random)
+        for user, item, top, random in found.to_numpy()
+    ]
+    assert np.mean(falls_more) > 0.7
 
 
 def test_paths_are_true_edges_and_can_be_drawn(tables, parts, tmp_path):
