@@ -5,19 +5,12 @@ from functools import cache, partial
 import pandas as pd
 from torch_geometric.data import HeteroData
 
+from benchmarks.published import RECORDS
 from benchmarks.ranking import model_of, tested
 from benchmarks.runner import Run, main
 from graphrec import datasets
 from graphrec.data import IS, RELATES
 
-# The length of a list, the best published recall that we found, and its model.
-RECORDS = {
-    "Gowalla": (20, 0.1941, "ChebyCF"),
-    "Yelp2018": (20, 0.0749, "EGCF"),
-    "YelpGBSR": (20, 0.1323, "SGIL"),
-    "DoubanBook": (20, 0.1809, "SGIL"),
-    "DBbook": (50, 0.4642, "CIKGRec"),
-}
 NO_GRAPH = ", no graph"
 CELLS = {
     "DBbook": ("KGCMC()", f"KGCMC(){NO_GRAPH}", "LightGCN()"),

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.published import RECORDS
+
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 
@@ -50,6 +52,15 @@ def _wide(
     joined = means.apply(lambda row: " / ".join(_text(x, digits) for x in row), axis=1).unstack()
     ordered = joined.reindex(table[rows].unique(), columns=table[columns].unique())
     return _markdown(ordered.rename_axis(rows).reset_index())
+
+
+def records() -> str:
+    table = cells("records", "recall")
+    k, record, holder = zip(*table.data.map(RECORDS), strict=True)
+    shown = {"data": table.data, "k": k, "model": table.model, "recall": table.recall}
+    shown |= {"NDCG": table.ndcg, "seconds": table.seconds.round().astype(int)}
+    shown |= {"record recall": record, "held by": holder}
+    return _markdown(pd.DataFrame(shown), 4)
 
 
 def auto_ranking() -> str:

@@ -164,3 +164,12 @@ def test_gru4rec_serves_a_newcomer_as_it_does_a_user_with_that_sequence(parts):
 )
 def test_the_published_biases_are_learnt(model, name, parts):
     assert getattr(graphrec.fit(model, parts[0], epochs=1).model, name).std() > 0
+
+
+@pytest.mark.parametrize("model", [DriftLSTM(), DriftLSTM.paper()], ids=["default", "paper"])
+def test_the_lstm_reads_a_newcomers_items(model, parts):
+    recommender, read = graphrec.fit(model, parts[0], epochs=1), []
+    recommender.model.encoders["user"].register_forward_hook(lambda _, x, __: read.append(x[0]))
+    recommender.recommend_for(["item1", "item2"])
+    ((bins,),) = read
+    assert bins[-1].any() and not bins[:-1].any()

@@ -16,9 +16,10 @@ from graphrec.models.objectives import Batch, State, prior_loss
 from graphrec.models.settings import Embeddings
 from graphrec.models.unread import Unread
 from graphrec.nn import DriftEncoder, NeighbourConv, NodeEmbeddings, Trend, views
-from graphrec.ops import Adjacency
+from graphrec.ops import Adjacency, Rows
 from graphrec.ops.sizes import at_once, narrowed, rows_needed, totals
 from graphrec.serving import Scorer
+from graphrec.serving.profiles import Profiles
 from graphrec.transforms import TimeWindows
 
 _BIN_SHARE = 0.05
@@ -134,31 +135,29 @@ class DriftLSTM(Model, settings=Embeddings):
     def forward(self, graph: HeteroData) -> State:
         past, moment = views.past(graph)
         users, items = views.seeds(graph, "user"), views.seeds(graph, "item")
-        user, item = views.seed_rows(graph, self.inputs(graph))  # the long-term factors
-        if self.steps:
-            user_bins, item_bins = (
-                self._bins(past, moment, "user", users),
-                self._bins(past, moment, "item", items),
-            )
-            short_term = self._read("user", user_bins, user)
-            if not self.input_width:
-                user = user + (user_bins[..., :-1] * self.carry[:, None]).sum(1)
-            user = torch.cat([user, short_term], 1)
-            item = torch.cat([item, self._read("item", item_bins, item)], 1)
-        if self.user_bias:
-            user = torch.cat([user, embedding(users, self.user_offset)], 1)
-            item = pad(item, (0, 1), value=1)
-
-        # An item has one bias for new users and one for returning ones, and a user picks theirs.
+        long_term, item = views.seed_rows(graph, self.inputs(graph))
+        offset = embedding(users, self.user_offset) if self.user_bias else None
         returns = past.active(self.sizes.users)[users]
-        kind = torch.stack([~returns, returns], 1)
-        bias = (
-            self.item_trend(past, moment)
-            if self.trend
-            else (self.popularity + self.bias)[:, None].expand(-1, 2)
-        )
-        state = {"user": torch.cat([user, kind], 1), "item": torch.cat([item, bias[items]], 1)}
+        user = self._users(past, moment, users, long_term, offset, returns)
+        if self.steps:
+            short_term = self._read("item", self._bins(past, moment, "item", items), item)
+            item = torch.cat([item, short_term], 1)
+        if self.trend:
+            bias = self.item_trend(past, moment)
+        else:
+            bias = (self.popularity + self.bias)[:, None].expand(-1, 2)
+        item = torch.cat([pad(item, (0, int(self.user_bias)), value=1), bias[items]], 1)
+        state = {"user": user, "item": item, "long_term": long_term}
         return state | {"cold_start": bias[:, 0]} if self.trend else state
+
+    def fold_in(self, state: State, profiles: Profiles) -> State:
+        """Given a newcomer's long-term factors, the LSTM reads their items as the newest bin."""
+        long_term = state["user"]
+        items, rating = Rows.of(profiles.items, long_term.device), profiles.rating
+        owners, users = items.owners(), torch.arange(profiles.size, device=long_term.device)
+        past = Timeline(owners, items.columns, 0 * owners, long_term.new_tensor(rating))
+        offset = long_term.new_zeros(len(users), 1) if self.user_bias else None
+        return {"user": self._users(past, 1, users, long_term, offset, items.lengths > 0)}
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
         return super().loss(graph, batch) + prior_loss(self, graph, self.shrinkage)
@@ -169,6 +168,25 @@ class DriftLSTM(Model, settings=Embeddings):
     @cached_property
     def _windows(self) -> TimeWindows:
         return TimeWindows(*self.widths.tolist(), self.steps)
+
+    def _users(
+        self,
+        past: Timeline,
+        moment: int,
+        users: Tensor,
+        long_term: Tensor,
+        offset: Tensor | None,
+        returns: Tensor,
+    ) -> Tensor:
+        parts = [long_term]
+        if self.steps:
+            bins = self._bins(past, moment, "user", users)
+            parts.append(self._read("user", bins, long_term))
+            if not self.input_width:
+                parts[0] = long_term + (bins[..., :-1] * self.carry[:, None]).sum(1)
+        # An item has one bias for new users and one for returning ones, and a user picks theirs.
+        kind = torch.stack([~returns, returns], 1)
+        return torch.cat([*parts, kind] if offset is None else [*parts, offset, kind], 1)
 
     def _read(self, side: str, bins: Tensor, long_term: Tensor) -> Tensor:
         """The last state of a side's LSTM."""

@@ -105,7 +105,9 @@ def item_states(scorer: Any, item: int, neighbours: Csr) -> Arrays:
 
 
 def _targets(scorer: Any, profiles: Profiles) -> tuple[Arrays, Profiles]:
-    """A model that attends over friends itself needs only its input, and that from the items."""
+    """A model that attends over friends, or runs an LSTM, needs only that network's input."""
+    if "network" in scorer.fold_in and "long_term" in scorer.state:
+        return {"user": scorer.state["long_term"]}, profiles
     if "friend" in scorer.state:
         return {"user": scorer.state["friend"]}, profiles.with_friends_below(1)
     return {name: scorer.state[name] for name in parts_of(scorer.state, "user")}, profiles
