@@ -10,6 +10,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
+from benchmarks.figures import lines
 from benchmarks.ranking import model_of, tested
 from benchmarks.runner import Run, fit_every_row, main, peak_bytes, timed
 from graphrec import datasets
@@ -36,17 +37,18 @@ def parts(data: str, cut: int) -> tuple[HeteroData, ...]:
     return graphrec.split(graph, sizes=sizes)[:2]
 
 
-def _measure(data: str, cut: int, expression: str) -> dict[str, object]:
+def _measure(data: str, cut: int, expression: str, quick: bool) -> dict[str, object]:
     """``fit`` stops on the last tenth of the training events, and then learns from them all."""
-    figures, users = tested(model_of(expression), *parts(data, cut), metrics=METRICS)
+    figures, users = tested(model_of(expression), *parts(data, cut), quick, metrics=METRICS)
     per_user = users["ndcg@10"].round(3).to_numpy()
     hits = {"scored": np.flatnonzero(per_user).tolist(), "scores": per_user[per_user > 0].tolist()}
     return figures | hits
 
 
 def _cells(run: Run, cells: Iterable[tuple[str, int, str]]) -> pd.DataFrame:
-    rows = [run.cell(partial(_measure, *c), data=c[0], cut=c[1], model=c[2]) for c in cells]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        run.cell(partial(_measure, *c, run.quick), data=c[0], cut=c[1], model=c[2]) for c in cells
+    )
 
 
 def _means(cells: pd.DataFrame) -> pd.DataFrame:
@@ -63,8 +65,6 @@ def _per_user(cell: pd.Series) -> np.ndarray:
 def comparison(run: Run) -> pd.DataFrame:
     """Means over cuts. ``ratio`` is DriftLSTM's NDCG@10 over the row's, ``z`` its paired lead."""
     sets, cuts = ["MovieLens100K", "CiaoDVD", "Ciao"], [90, 80, 70]
-    if run.quick:
-        sets, cuts = sets[:1], cuts[:1]
     cells = _cells(run, product(sets, cuts, ["DriftLSTM()", *BASELINES]))
     table, by_model = _means(cells), cells.groupby(["data", "model"])
     for row in table[table.model != "DriftLSTM()"].itertuples():
@@ -84,12 +84,15 @@ def planted(run: Run) -> pd.DataFrame:
 
 
 def sweeps(run: Run) -> pd.DataFrame:
-    changes = [f"steps={steps}" for steps in (0, 1, 2, 8)]
+    """Table 3 and figure 2."""
+    changes = [f"steps={steps}" for steps in (0, 1, 2, 4, 8)]
     changes += [f"user_days={u}, item_days={i}" for u, i in product((1, 7, 28), repeat=2)]
-    models = ["DriftLSTM.paper()", *(f"DriftLSTM({change})" for change in changes)]
-    return _means(
-        _cells(run, product(["MovieLens100K"], [90], models[1:3] if run.quick else models))
-    )
+    models = [f"{form}({x})" for form in ("DriftLSTM", "DriftLSTM.paper") for x in changes]
+    table = _means(_cells(run, product(["MovieLens100K"], [90], models)))
+    named = table.model.str.extract(r"(?P<form>.*)\(steps=(?P<steps>\d+)").dropna()
+    points = table.join(named.astype({"steps": int}), how="inner")
+    lines(run, points, "steps", "ndcg@10", "data", "form")
+    return table
 
 
 def scaling(run: Run) -> pd.DataFrame:

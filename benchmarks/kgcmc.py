@@ -1,5 +1,6 @@
 """The KGCMC paper's experiments: ranking with a knowledge graph, and ratings on ML-100K."""
 
+import os
 from collections.abc import Sequence
 from copy import copy
 from functools import cache, partial
@@ -12,6 +13,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
+from benchmarks.figures import lines
 from benchmarks.ranking import ALWAYS, comparison, model_of
 from benchmarks.runner import Run, fit_every_row, main, race, run_old_peer, run_python, timed
 from graphrec import datasets
@@ -23,6 +25,12 @@ from graphrec.transforms import MinRating
 
 METRICS = [f"{name}@{k}" for k in (10, 20) for name in ("precision", "recall")] + ["ndcg@20"]
 BASELINES = ("GCMC()", "CFKG()", "KGAT()", "RippleNet()")
+SWEEPS = {
+    "neighbours": (2, 4, 8, 16),
+    "knowledge_weight": (0, 1e-4, 0.01),
+    "walks": (5, 15, 25),
+    "walk_steps": (4, 8, 16),
+}
 NO_GRAPH = "LastFMCGAT, no graph"
 
 
@@ -45,17 +53,17 @@ def parts(data: str) -> Sequence[HeteroData]:
 
 
 def last_fm(run: Run) -> pd.DataFrame:
-    seeds = 1 if run.quick else 3
-    ours = ["KGCMC()", "KGCMC(local=False)", "KGCMC(non_local=False)"]
-    cells = [("LastFMCGAT", model, seeds) for model in ours] + [(NO_GRAPH, "KGCMC()", seeds)]
-    cells += product(["LastFMCGAT"], ALWAYS + (() if run.quick else BASELINES), [1])
+    """Table 2 on Last.FM, and the ablations."""
+    changes = ["", "local=False", "non_local=False", "siblings=False"]
+    cells = [("LastFMCGAT", f"KGCMC({change})", 3) for change in changes]
+    cells += [(NO_GRAPH, "KGCMC()", 3), *product(["LastFMCGAT"], ALWAYS + BASELINES, [1])]
     return comparison(run, parts, cells, METRICS)
 
 
 def larger_sets(run: Run) -> pd.DataFrame:
-    sets = ["BookCrossing", "MovieLens1MKG"]
-    cells = [*product(sets, ["KGCMC()", *ALWAYS], [1]), *product(sets, BASELINES, [1])]
-    return comparison(run, parts, cells[1:2] if run.quick else cells, METRICS)
+    """Table 2 on the other two sets."""
+    models = ["KGCMC()", *ALWAYS, *BASELINES, "KGCMC.paper()"]
+    return comparison(run, parts, product(["BookCrossing", "MovieLens1MKG"], models, [1]), METRICS)
 
 
 def new_items(run: Run) -> pd.DataFrame:
@@ -69,7 +77,9 @@ def new_items(run: Run) -> pd.DataFrame:
             **({"knowledge": None, "links": None} if knowledge == "none" else {"links": links})
         )
         is_new = graph[RATES].edge_index[1] % 5 == 0
-        recommender = fit_every_row(KGCMC(), select_events(graph, ~is_new))
+        recommender = fit_every_row(
+            KGCMC(), select_events(graph, ~is_new), epochs=2 if run.quick else None
+        )
         pairs = pd.DataFrame(product(graph["user"].raw_id, graph["item"].raw_id[::5]))
         # Without the graph all new items tie, which would count as 0. Chance is the fairer floor.
         scores = recommender.predict(pairs).score.to_numpy().reshape(graph["user"].num_nodes, -1)
@@ -87,8 +97,8 @@ def ratings(run: Run) -> pd.DataFrame:
     def measure(expression: str) -> dict[str, float]:
         (train, test), model = datasets.MovieLens100KKG(), model_of(expression)
         learn, valid = graphrec.split(train, by="random", sizes=(0.9, 0.1))
-        epochs = model.epochs
-        if model.stops_early:
+        epochs = 2 if run.quick else model.epochs
+        if model.stops_early and not run.quick:
             history = graphrec.fit(model, learn, valid=valid, task="rating").history
             epochs = int(history.epoch[history.rmse.idxmin()])
         recommender, seconds = timed(
@@ -100,25 +110,28 @@ def ratings(run: Run) -> pd.DataFrame:
             "seconds": seconds,
         }
 
-    models = ["GCMC()", "ARMF()"] + ([] if run.quick else ["KGCMC()", "GCMC.paper()"])
+    models = ["GCMC()", "ARMF()", "KGCMC()", "GCMC.paper()"]
     return pd.DataFrame(run.cell(partial(measure, model), model=model) for model in models)
 
 
 def published(run: Run) -> pd.DataFrame:
-    changes = ["", "local=False", "non_local=False"]
-    for name, values in {
-        "neighbours": (2, 8, 16),
-        "knowledge_weight": (0, 0.01),
-        "walks": (5, 25),
-        "walk_steps": (4, 16),
-    }.items():
-        changes += [f"{name}={value}" for value in values]
-    cells = [("LastFMCGAT", f"KGCMC.paper({change})", 1) for change in changes]
-    cells.insert(1, (NO_GRAPH, "KGCMC.paper()", 1))
-    return comparison(run, parts, cells[1:2] if run.quick else cells, METRICS)
+    cells = [("LastFMCGAT", f"KGCMC.paper({x})", 1) for x in ("", "local=False", "non_local=False")]
+    return comparison(run, parts, [*cells, (NO_GRAPH, "KGCMC.paper()", 1)], METRICS)
+
+
+def sweeps(run: Run) -> pd.DataFrame:
+    """Figures 3 to 6, on MovieLens."""
+    grid = [(name, value) for name, values in SWEEPS.items() for value in values]
+    cells = [("MovieLens1MKG", f"KGCMC.paper({name}={value})", 1) for name, value in grid]
+    table = comparison(run, parts, cells, METRICS)
+    points = table.join(pd.DataFrame(grid, columns=["setting", "value"]))
+    lines(run, points, "value", "recall@20", "setting", "data")
+    return table
 
 
 def speed(run: Run) -> pd.DataFrame:
+    """The walks race PecanPy if ``OLD_PEERS_PYTHON`` is set."""
+
     def walks(data: str) -> dict[str, float]:
         graph, walk = getattr(datasets, data)()[0], BiasedWalk()
         settings = walk.walks, walk.length - 1, walk.gamma / (1 - walk.gamma)
@@ -136,9 +149,11 @@ def speed(run: Run) -> pd.DataFrame:
         return {"ours s": cost["seconds"], "peak GB": cost["peak_gb"]}
 
     sets = ["LastFMCGAT"] + ([] if run.quick else ["BookCrossing"])
+    if run.measures and "OLD_PEERS_PYTHON" not in os.environ:
+        sets = []
     rows = [run.cell(partial(walks, data), work="walks", data=data) for data in sets]
     return pd.DataFrame([*rows, run.cell(serve, work="graphrec recommend", data="BookCrossing")])
 
 
 if __name__ == "__main__":
-    main("kgcmc", __doc__, last_fm, new_items, ratings, speed, published, larger_sets)
+    main("kgcmc", __doc__, last_fm, new_items, ratings, published, larger_sets, sweeps, speed)

@@ -10,12 +10,14 @@ from torch_geometric.data import HeteroData
 
 import graphrec
 from benchmarks import ranking
+from benchmarks.figures import by_length, lines
 from benchmarks.ranking import ALWAYS, comparison
 from benchmarks.runner import Run, main
 from graphrec.datasets import Epinions, generate
 from graphrec.transforms import KCore, MinRating
 
 METRICS = [f"{name}@{k}" for k in (10, 20, 50) for name in ("recall", "ndcg")]
+SETS = ("Delicious", "Epinions")
 BASELINES = ("BPRMF()", "SAMN()", "NCF()", "SNCF()", "NFM()")
 
 
@@ -34,32 +36,38 @@ def parts(data: str) -> Sequence[HeteroData]:
     return graphrec.split(tables.graph(trust=trust), by="user", sizes=(0.5, 0.25, 0.25))
 
 
-def delicious(run: Run) -> pd.DataFrame:
-    models = ["MAGN()", 'MAGN(attention="none")', 'MAGN(attention="self")', *ALWAYS, *BASELINES]
-    return comparison(run, parts, product(["Delicious"], models, [1 if run.quick else 5]), METRICS)
+def _cells(run: Run, sets: Sequence[str], models: Sequence[str]) -> pd.DataFrame:
+    """Delicious has 838 test rows, so each of its figures is a mean of three seeds."""
+    cells = [(data, model, 3 if data == "Delicious" else 1) for data in sets for model in models]
+    return comparison(run, parts, cells, METRICS)
+
+
+def baselines(run: Run) -> pd.DataFrame:
+    """Figures 4 and 5."""
+    models = ["MAGN()", *ALWAYS, *BASELINES, "MAGN.paper()", "SAMN.paper()"]
+    return by_length(run, _cells(run, [*SETS, "CiaoEATNN"], models))
+
+
+def attention(run: Run) -> pd.DataFrame:
+    """Figures 6 and 7."""
+    forms = product(["MAGN", "MAGN.paper"], ["user", "none", "self"])
+    return by_length(run, _cells(run, SETS, [f'{x}(attention="{kind}")' for x, kind in forms]))
+
+
+def factors(run: Run) -> pd.DataFrame:
+    """Figure 8."""
+    table = _cells(run, SETS, [f"MAGN.paper(factors={width})" for width in (16, 32, 64, 128, 256)])
+    width = table.model.str.extract(r"(\d+)")[0].astype(int)
+    lines(run, table.assign(factors=width, model="MAGN.paper"), "factors", "ndcg@10", "data")
+    return table
 
 
 def planted(run: Run) -> pd.DataFrame:
     """Four in ten of a user's twelve friends share their taste, and a user has two likes."""
     cells = [(f"{kind} trust", "MAGN()") for kind in ("real", "no", "shuffled")]
     cells.append(("real trust", 'MAGN(attention="none")'))
-    seeds = 1 if run.quick else 3
-    return comparison(run, parts, [(*cell, seeds) for cell in cells], METRICS[:2])
-
-
-def published(run: Run) -> pd.DataFrame:
-    models = ["MAGN.paper()", "SAMN.paper()"]
-    if not run.quick:
-        models += [f'MAGN.paper(attention="{kind}")' for kind in ("none", "self")]
-        models += [f"MAGN.paper(factors={width})" for width in (16, 32, 64, 128)]
-    return comparison(run, parts, product(["Delicious"], models, [1]), METRICS)
-
-
-def larger_sets(run: Run) -> pd.DataFrame:
-    sets = ["CiaoEATNN", "Epinions"]
-    cells = [*product(sets, ["MAGN()", *ALWAYS], [1]), *product(sets, BASELINES, [1])]
-    return comparison(run, parts, cells[:1] if run.quick else cells, METRICS)
+    return comparison(run, parts, [(*cell, 3) for cell in cells], METRICS[:2])
 
 
 if __name__ == "__main__":
-    main("magn", __doc__, delicious, planted, published, larger_sets)
+    main("magn", __doc__, baselines, attention, factors, planted)

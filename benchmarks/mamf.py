@@ -1,6 +1,6 @@
 """The MAMF paper's experiments: one held-out item a user, ranked among 99 others."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import product
 
@@ -9,25 +9,30 @@ import torch
 from torch_geometric.data import HeteroData
 
 import graphrec
-from benchmarks.ranking import ALWAYS, model_of, tested
+from benchmarks import kgcmc, ranking
+from benchmarks.ranking import ALWAYS, comparison, model_of, tested
 from benchmarks.runner import Run, main
 from graphrec import datasets
 from graphrec.data import RATES, Sizes
 from graphrec.samplers import NegativeSampler
 from graphrec.tables import Source
 
-OWN_SPLIT = "MovieLens1M, our own split"
+SETS = ("LastFMDeepCF", "AmazonMusic", "AmazonToys", "MovieLens1MSequences")
 BASELINES = ("EALS()", "DMF()", "NCF()", "WideDeep()", "NAIS()")
 
 
 @cache
 def parts(data: str) -> tuple[HeteroData, HeteroData, Source]:
-    """Training and test graphs, and the candidates."""
-    if data != OWN_SPLIT:
-        dataset = getattr(datasets, data)()
+    """Training and test graphs, and the candidates.
+
+    DeepCF's split of MovieLens 1M is not at hand. In its place, each user's last film in SASRec's
+    version is ranked against 99 seeded others, so those figures are not comparable with DeepCF's.
+    """
+    dataset = getattr(datasets, data)()
+    if hasattr(dataset, "candidates"):
         return dataset[0], dataset[1], dataset.candidates
-    (graph,) = datasets.MovieLens1M()
-    train, test = graphrec.split(graph, by="last", sizes=(0.5, 0.5))
+    *earlier, last = dataset.interactions()
+    train, test, graph = map(graphrec.build_graph, (pd.concat(earlier), last, dataset.events()))
     users, items, *_ = Sizes.of(graph)
     others = NegativeSampler(graph[RATES].edge_index, (users, items))(
         torch.arange(users), 99, seed=0
@@ -36,7 +41,7 @@ def parts(data: str) -> tuple[HeteroData, HeteroData, Source]:
     return train, test, pd.DataFrame({"user": user, "item": item})
 
 
-def _measure(data: str, expression: str) -> dict[str, float]:
+def _measure(data: str, expression: str, quick: bool) -> dict[str, float]:
     """``fit`` stops on a tenth of the training part, and then learns from all of it.
 
     A published model runs its published number of epochs. "known" users are those whose test item
@@ -45,44 +50,48 @@ def _measure(data: str, expression: str) -> dict[str, float]:
     (train, test, candidates), model = parts(data), model_of(expression)
     epochs = model.epochs if ".paper" in expression else None
     figures, users = tested(
-        model, train, test, epochs=epochs, metrics=["hr", "ndcg"], candidates=candidates
+        model, train, test, quick, epochs=epochs, metrics=["hr", "ndcg"], candidates=candidates
     )
     user, item = test[RATES].edge_index.numpy()
     trained = train["item"].raw_id[train[RATES].edge_index[1].unique().numpy()]
     known = test["user"].raw_id[user[pd.Series(test["item"].raw_id[item]).isin(trained)]]
-    among_known = users.loc[known, ["hr@10", "ndcg@10"]].mean().add_suffix(", known").to_dict()
+    among_known = users.reindex(known)[["hr@10", "ndcg@10"]].mean().add_suffix(", known").to_dict()
     return figures | among_known
 
 
-def _table(run: Run, cells: Iterable[tuple[str, str]]) -> pd.DataFrame:
-    return pd.DataFrame(run.cell(partial(_measure, *c), data=c[0], model=c[1]) for c in cells)
+def _table(run: Run, models: Sequence[str]) -> pd.DataFrame:
+    cells = product(SETS, models)
+    table = pd.DataFrame(
+        run.cell(partial(_measure, *c, run.quick), data=c[0], model=c[1]) for c in cells
+    )
+    return table.filter(regex="data|model|@|^seconds")
 
 
-def deep_cf(run: Run) -> pd.DataFrame:
-    sets = ["LastFMDeepCF", "AmazonMusic"] + ([] if run.quick else ["AmazonToys"])
-    return _table(run, product(sets, ["MAMF()", *ALWAYS, "EASE(regularization=300)"]))
+def defaults(run: Run) -> pd.DataFrame:
+    """EASE chooses its lambda by full ranking, and a larger one suits sampled candidates."""
+    return _table(run, ["MAMF()", *ALWAYS, "EASE(regularization=300)"])
 
 
-def published(run: Run) -> pd.DataFrame:
-    return _table(run, [("LastFMDeepCF", "MAMF.paper(epochs=1)" if run.quick else "MAMF.paper()")])
+def full_ranking(run: Run) -> pd.DataFrame:
+    def load(data: str) -> Sequence[HeteroData]:
+        return (kgcmc if data == "BookCrossing" else ranking).parts(data)
 
-
-def ablations(run: Run) -> pd.DataFrame:
-    models = ["DeepMF()", "DeepAMF()", 'DeepAMF(gate="literal")', "MAMF(layers=0)"]
-    models += [f"MAMF(factors={width})" for width in (16, 32, 128)]
-    return _table(run, product(["LastFMDeepCF"], models[: 1 if run.quick else None]))
+    cells = product(
+        ["Delicious", "LastFMCGAT", "LastFM", "BookCrossing"], ["MAMF()", "EASE()"], [1]
+    )
+    return comparison(run, load, cells, ["recall@10", "ndcg@10"])
 
 
 def baselines(run: Run) -> pd.DataFrame:
-    cells = list(product(["LastFMDeepCF", "AmazonMusic", "AmazonToys"], BASELINES))
-    return _table(run, cells[: 2 if run.quick else None])
+    """Tables 3 and 5."""
+    return _table(run, ["MAMF.paper()", *BASELINES])
 
 
-def movielens(run: Run) -> pd.DataFrame:
-    """Our copy has no times, so the held-out item is a random one: not comparable with NCF's."""
-    models = [*ALWAYS, "MAMF()", *BASELINES[:2]]
-    return _table(run, product([OWN_SPLIT], models[: 2 if run.quick else None]))
+def ablations(run: Run) -> pd.DataFrame:
+    """Table 4, and the gate as it is printed."""
+    published = ["DeepMF.paper()", "DeepAMF.paper()", 'DeepAMF.paper(gate="literal")']
+    return _table(run, ["DeepMF()", "DeepAMF()", "MAMF(layers=0)", *published])
 
 
 if __name__ == "__main__":
-    main("mamf", __doc__, deep_cf, published, ablations, baselines, movielens)
+    main("mamf", __doc__, defaults, full_ranking, baselines, ablations)

@@ -13,11 +13,14 @@ import graphrec
 from benchmarks.peers.ranking import Fitted, cornac_bpr, implicit_als
 from benchmarks.runner import Run, every_row_a_like, fit_every_row, main, timed
 from graphrec import datasets, models
-from graphrec.data import RATES
+from graphrec.data import RATES, TRUSTS
+from graphrec.data.events import select_events
 from graphrec.evaluation.metrics import ndcg
 from graphrec.ops import Rows, top_k_dot
 
 ALWAYS = ("ItemPop()", "EASE()", "LightGCN()")
+
+_QUICK_ROWS = 4000
 
 
 @cache
@@ -27,22 +30,35 @@ def parts(data: str) -> Sequence[HeteroData]:
     return graphs if len(graphs) == 3 else graphrec.split(graphs[0], by="user")
 
 
+def sampled(graph: HeteroData, one_in: int) -> HeteroData:
+    """The interactions and trust of some users: the same ones in every part of a split."""
+    is_kept = torch.from_numpy(pd.util.hash_array(graph["user"].raw_id) % one_in == 0)
+    graph = select_events(graph, is_kept[graph[RATES].edge_index[0]])
+    if TRUSTS in graph.edge_types:
+        ties = is_kept[graph[TRUSTS].edge_index].all(0)
+        graph[TRUSTS].update({name: x[..., ties] for name, x in graph[TRUSTS].items()})
+    return graph
+
+
 def tested(
-    model: models.Model | str, train: HeteroData, test: HeteroData, **options: Any
+    model: models.Model | str,
+    train: HeteroData,
+    test: HeteroData,
+    quick: bool = False,
+    **options: Any,
 ) -> tuple[dict[str, Any], pd.DataFrame]:
-    """One cell of ``graphrec.compare``: its figures and record, and each user's figures."""
+    """One cell of ``graphrec.compare``: its figures and record, and each user's figures.
+
+    A ``quick`` cell takes two epochs over a sample of the users, and only tries the experiment.
+    """
+    if quick:
+        part = partial(sampled, one_in=train[RATES].num_edges // _QUICK_ROWS + 1)
+        train, test, options["epochs"] = part(train), part(test), 2
+        options |= {"valid": part(options["valid"])} if "valid" in options else {}
     result = graphrec.compare([model], train, test=test, **every_row_a_like(train), **options)
     (run,) = result.runs.drop(columns=["model", "fold", "seed"]).to_dict("records")
     record = {"seconds": run.pop("fit_seconds"), "sha256": result.record["data"]["sha256"]}
     return run | result.record["tested"][0] | record, result.users.set_index("user")
-
-
-def fit_and_test(
-    model: models.Model, graphs: Sequence[HeteroData], metrics: Sequence[str], seed: int = 0
-) -> dict[str, float]:
-    """Stops on the validation part, and ranks all unseen items for the test part."""
-    train, valid, test = graphs
-    return tested(model, train, test, valid=valid, metrics=metrics, seeds=[seed])[0]
 
 
 def comparison(
@@ -51,19 +67,22 @@ def comparison(
     cells: Iterable[tuple[str, str, int]],
     metrics: Sequence[str],
 ) -> pd.DataFrame:
-    """For each data set, model as Python and number of seeds, the mean over the seeds."""
-    rows = [
-        run.cell(
-            lambda d=data, m=model, s=seed: fit_and_test(model_of(m), load(d), metrics, s),
-            data=data,
-            model=model,
-            seed=seed,
-        )
+    """For each data set, model as Python and number of seeds, the mean over the seeds.
+
+    A model stops on the validation part, and ranks all unseen items for the test part.
+    """
+
+    def measure(data: str, model: str, seed: int) -> dict[str, float]:
+        train, valid, test = load(data)
+        options: dict[str, Any] = {"valid": valid, "metrics": metrics, "seeds": [seed]}
+        return tested(model_of(model), train, test, run.quick, **options)[0]
+
+    table = pd.DataFrame(
+        run.cell(partial(measure, data, model, seed), data=data, model=model, seed=seed)
         for data, model, seeds in cells
-        for seed in range(seeds)
-    ]
-    table = pd.DataFrame(rows).groupby(["data", "model"], sort=False)
-    return table[[*metrics, "seconds"]].mean().reset_index()
+        for seed in range(1 if run.quick else seeds)
+    ).reindex(columns=["data", "model", *metrics, "seconds"])
+    return table.groupby(["data", "model"], sort=False).mean().reset_index()
 
 
 def model_of(expression: str) -> models.Model:
@@ -73,7 +92,7 @@ def model_of(expression: str) -> models.Model:
 
 def accuracy(run: Run) -> pd.DataFrame:
     metrics = ["recall@10", "ndcg@10", "recall@20", "ndcg@20"]
-    sets = ["Delicious", "LastFMCGAT"] + ([] if run.quick else ["CiaoEATNN", "LastFM"])
+    sets = ["Delicious", "LastFMCGAT", "CiaoEATNN", "LastFM"]
     cells = product(sets, [*ALWAYS, "BPRMF()", "IALS()", "EALS()"], [1])
     return comparison(run, parts, cells, metrics)
 
