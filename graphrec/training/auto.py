@@ -56,7 +56,7 @@ def _candidates(graph: HeteroData, task: Task, is_timed: bool) -> Iterator[tuple
     events, nodes = len(user), side + other
     ties, facts = (edges(graph, kind).shape[1] for kind in (TRUSTS, RELATES))
     light = 50 * (1.5e-6 * events + 2.5e-5 * nodes)
-    wide = 2.2 * light  # at 128 factors, where the other is at 64
+    wide = 2.2 * light  # for the default width, where the other is for 64 factors
     knowing = 1.5 * light + 4e-3 * graph["item"].num_nodes + 3e-4 * facts
 
     if task == "rating":

@@ -25,6 +25,7 @@ class LightGCN(Model, settings=Propagation):
 
     published = PLAIN_DOT | {
         "factors": 64,
+        "layers": 3,
         "objective": "bpr",
         "regularization": 1e-4,
         "learning_rate": 0.001,
@@ -34,10 +35,13 @@ class LightGCN(Model, settings=Propagation):
     }
 
     own_embedding: bool = True
-    factors = 128
+    factors = 192
+    layers = 2
     popularity_weight = 0.6
     shared_negatives = 2048
-    averaging = 0.9
+    learning_rate = 0.08
+    averaging = 0.98
+    patience = 6
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)

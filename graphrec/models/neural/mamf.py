@@ -54,7 +54,7 @@ class MAMF(Model, settings=Propagation):
     popularity_weight = 0.6
     shared_negatives = 2048
     network_rate = 0.03
-    averaging = 0.9
+    averaging = 0.98
 
     def unread(self, task: Task | None) -> Unread:
         yield from super().unread(task)

@@ -82,11 +82,14 @@ class MAGN(Model, settings=Propagation):
     attention: Literal["user", "none", "self"] = "user"
     pair_gate: Literal["tanh", "sigmoid"] = "tanh"
     factors = 128
+    layers = 2
     edge_dropout = 0.5
     popularity_weight = 0.6
     shared_negatives = 2048
-    network_rate = 0.002
-    averaging = 0.9
+    learning_rate = 0.08
+    network_rate = 0.001
+    averaging = 0.98
+    patience = 6
 
     def late_choices(self) -> Mapping[str, Sequence[Any]]:
         is_open = self.friend_weight is None and not self.learnt_gate
