@@ -177,16 +177,19 @@ def ranking() -> str:
 
 
 def magn() -> str:
-    table = cells("magn", "delicious", "published", "larger_sets")
-    return _wide(table[~table.model.str.contains("factors")], ["recall@10", "ndcg@10"])
+    table = cells("magn", "baselines", "attention")
+    return _wide(table[~table.model.str.contains('"user"')], ["recall@10", "ndcg@10"])
 
 
 def mamf() -> str:
-    table = cells("mamf", "deep_cf", "published", "ablations", "baselines")
-    table, figures = table[~table.model.str.contains("factors")], ["hr@10", "ndcg@10"]
-    known = table[table.data != "LastFMDeepCF"].assign(data=lambda x: x.data + ", known")
+    table, figures = cells("mamf", "defaults", "baselines", "ablations"), ["hr@10", "ndcg@10"]
+    known = table[table.data.str.startswith("Amazon")].assign(data=lambda x: x.data + ", known")
     known[figures] = known[[f"{name}, known" for name in figures]]
     return _wide(pd.concat([table, known]), figures)
+
+
+def mamf_full_ranking() -> str:
+    return _wide(cells("mamf", "full_ranking"), ["recall@10", "ndcg@10"])
 
 
 def kgcmc() -> str:
