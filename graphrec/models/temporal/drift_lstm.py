@@ -153,9 +153,9 @@ class DriftLSTM(Model, settings=Embeddings):
     def fold_in(self, state: State, profiles: Profiles) -> State:
         """Given a newcomer's long-term factors, the LSTM reads their items as the newest bin."""
         long_term = state["user"]
-        items, rating = Rows.of(profiles.items, long_term.device), profiles.rating
+        items = Rows.of(profiles.items, long_term.device)
         owners, users = items.owners(), torch.arange(profiles.size, device=long_term.device)
-        past = Timeline(owners, items.columns, 0 * owners, long_term.new_tensor(rating))
+        past = Timeline(owners, items.columns, 0 * owners, long_term.new_ones(len(owners)))
         offset = long_term.new_zeros(len(users), 1) if self.user_bias else None
         return {"user": self._users(past, 1, users, long_term, offset, items.lengths > 0)}
 
