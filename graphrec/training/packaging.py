@@ -72,6 +72,6 @@ def with_fold_in(scorer: Scorer, graph: HeteroData) -> Scorer:
             terms |= regression.learn_users(scorer, profiles_of(graph), usual_rating)
         if "posterior" in scorer.fold_in:
             terms |= least_squares.learn_prior(scorer, profiles_of(graph))
-        if "entity" in scorer.state:
+        if "entity" in scorer.state and "entity_slopes" not in terms:
             terms |= regression.learn_items(scorer, Csr.of(ItemFacts.of(graph).neighbours))
     return replace(scorer, terms=terms)

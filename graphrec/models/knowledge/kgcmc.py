@@ -153,7 +153,8 @@ class KGCMC(Model, settings=MatrixCompletion):
             is_usual = self.training or self.sibling_weight is None
             weight = _SIBLINGS if is_usual else self.sibling_weight
             item = leaning(item, siblings, views.item_degree(graph)[seeds], weight or 0.0)
-        state = self.decoder(graph, user, item) | {"entity": entities}  # which explain facts
+        entities = self.entities if "seed" in graph["item"] else entities  # which explain facts
+        state = self.decoder(graph, user, item) | {"entity": entities}
         if self.local:  # it depends on the user, so `products` finishes it
             keys, values = self.context.local(self.entities, items)
             values = self.context_weight * gate * self._unit(values) if self.linear else values
@@ -199,7 +200,11 @@ class KGCMC(Model, settings=MatrixCompletion):
 
     def export(self, graph: HeteroData) -> Scorer:
         tile = (256, 512) if self.linear else (32, 256)
-        return (as_factors if self.is_dot_product else as_network)(self, graph, tile_shape=tile)
+        scorer = (as_factors if self.is_dot_product else as_network)(self, graph, tile_shape=tile)
+        if self._has_siblings:  # the entities' messages add straight to an item's vector
+            slopes = pad(torch.eye(self.factors), (0, 1, 0, 1))
+            scorer.terms["entity_slopes"] = slopes.numpy()
+        return scorer
 
     @property
     def _has_siblings(self) -> bool:
