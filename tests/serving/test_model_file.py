@@ -144,7 +144,7 @@ def test_ids_can_be_appended_and_no_index_moves(recommender, path, new):
 
 def test_serving_imports_torch_only_to_run_a_network(parts, tmp_path):
     few_users = graph_of([(f"user{n % 7}", f"item{n % 31}") for n in range(90)])
-    models = ["IALS", "EASE", "LightGCN", "ARMF", "RecentPop", "CFKG", "MAGN", "NCF"]
+    models = ["IALS", "EASE", "LightGCN", "ARMF", "DriftLSTM", "CFKG", "MAGN", "NCF"]
     for name in models:
         graphrec.fit(name, parts[0], epochs=1).save(tmp_path / name)
     graphrec.fit("EASE", few_users).save(tmp_path / "by users")
@@ -160,7 +160,7 @@ for name in sys.argv[1:]:
     model = graphrec.load(name)
     model.recommend(), model.predict([("user1", "item1")]), model.similar_items("item1")
     model.recommend("user1", deny=["item2"]), model.save("copy")
-    if name != "MAGN":
+    if name not in ("MAGN", "DriftLSTM"):
         model.recommend_for(["item1"], friends=["user2"]), model.explain("user1", "item1")
     assert not heavy(), name
 network = graphrec.load("NCF")
