@@ -40,12 +40,12 @@ class CosineDecoder(nn.Module):
 
 
 def usual_temperature(likes: Tensor) -> float:
-    """For items with so many likes: 10 over the square of their entropy, from 0.08 to 0.5.
+    """For items with so many likes: 12 over the square of their entropy, from 0.08 to 0.5.
 
     The more items share the likes evenly, the further a user's own must stand out from the rest.
     """
     entropy = float(torch.special.entr(likes.double() / likes.sum()).sum())
-    return round(min(0.5, max(0.08, 10 / max(entropy, 1) ** 2)), 3)
+    return round(min(0.5, max(0.08, 12 / max(entropy, 1) ** 2)), 3)
 
 
 class BilinearDecoder(nn.Module):

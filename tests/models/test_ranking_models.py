@@ -102,7 +102,7 @@ def test_the_temperature_falls_as_likes_spread_over_more_items():
         graph = by_hand(2, items, rates=[(n % 2, n) for n in range(items)])
         return graphrec.fit(LightGCN(factors=2, **settings), graph, epochs=1).model.temperature
 
-    assert [temperature(n) for n in (1, 1000, 20_000)] == [0.5, 0.21, 0.102]
+    assert [temperature(n) for n in (1, 1000, 20_000)] == [0.5, 0.251, 0.122]
     assert temperature(1000, temperature=0.3) == 0.3
 
 
