@@ -214,6 +214,11 @@ class Model(nn.Module):
             return {"popularity_scale": [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0]}
         return {}
 
+    def chosen(self, setting: str) -> Any:
+        """The value of one of the :meth:`late_choices`, or its middle one while it is open."""
+        values = self.late_choices().get(setting, [getattr(self, setting)])
+        return values[len(values) // 2]
+
     def search_space(self) -> dict[str, Sequence[Any]]:
         """The values that :func:`graphrec.tune` tries for each setting."""
         space = {**self.choices(), **self.around("factors", "learning_rate", "shrinkage")}

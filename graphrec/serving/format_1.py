@@ -27,6 +27,7 @@ _WEIGHTS = {
 }
 # What a model did before it had these settings.
 _SETTINGS: dict[str, dict[str, Any]] = {
+    "DriftLSTM": {"layers": 0, "taste_weight": 1.0},
     "GRU4Rec": {"item_bias": False},
     "KGCMC": {"siblings": False},
     "MAGN": {"learnt_gate": True, "friends": None},

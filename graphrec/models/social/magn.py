@@ -135,5 +135,5 @@ class MAGN(Model, settings=Propagation):
         if self.learnt_gate:
             return attend_to_friends(self.social, everyone, user, friends)
         user = normalize(user)
-        weight = 1.0 if self.training or self.friend_weight is None else self.friend_weight
+        weight = 1.0 if self.training else self.chosen("friend_weight")
         return leaning(user, attend_to_friends(self.social, everyone, user, friends), likes, weight)

@@ -1,11 +1,11 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import embedding, normalize, pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes, Task
@@ -13,9 +13,9 @@ from graphrec.data.timeline import Timeline
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors
 from graphrec.models.objectives import Batch, State, prior_loss
-from graphrec.models.settings import Embeddings
+from graphrec.models.settings import Embeddings, Share
 from graphrec.models.unread import Unread
-from graphrec.nn import DriftEncoder, NeighbourConv, NodeEmbeddings, Trend, views
+from graphrec.nn import DriftEncoder, LightConv, NeighbourConv, NodeEmbeddings, Trend, views
 from graphrec.ops import Adjacency, Rows
 from graphrec.ops.sizes import at_once, narrowed, rows_needed, totals
 from graphrec.serving import Scorer
@@ -24,6 +24,7 @@ from graphrec.transforms import TimeWindows
 
 _BIN_SHARE = 0.05
 _NODES_AT_ONCE = 1 << 14
+_TASTE_WEIGHTS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
 
 
 class DriftLSTM(Model, settings=Embeddings):
@@ -33,8 +34,15 @@ class DriftLSTM(Model, settings=Embeddings):
 
     Each LSTM reads the bins strictly before the target's, and attends over the node's long-term
     factors; see :class:`graphrec.nn.DriftEncoder`. A batch's targets are neighbours in time.
+    ``DriftLSTM()`` smooths the items' embeddings over the earlier events to get :math:`U` and
+    :math:`V`, and takes their cosine.
 
     Args:
+        layers: The steps of that smoothing. With none, each user has an embedding, as published.
+        dropout: The share of the earlier events that carry no message in a training step.
+        taste_weight: After training, the two products are multiplied by this, since tastes tell
+            less of the future than of the events learnt. By default it is chosen on validation
+            data, and without any it is 0.7.
         steps: The bins in a window. With none, only the long-term term is left.
         user_days, item_days: The width of a bin. By default, the time in which the newest
             twentieth of the events happened.
@@ -55,6 +63,10 @@ class DriftLSTM(Model, settings=Embeddings):
     batch_by = "time"
     attends: ClassVar = True
     published = {
+        "layers": 0,
+        "temperature": None,
+        "taste_weight": 1.0,
+        "initial_scale": 0.02,
         "factors": 15,
         "hidden": 40,
         "input_width": 10,
@@ -74,7 +86,9 @@ class DriftLSTM(Model, settings=Embeddings):
 
     epochs = 100
     batch_size = 256
-    factors = 32
+    layers: NonNegativeInt = 4
+    dropout: Share = 0.4
+    taste_weight: NonNegativeFloat | None = None
     steps: NonNegativeInt = 4
     user_days: PositiveFloat | None = None
     item_days: PositiveFloat | None = None
@@ -82,14 +96,16 @@ class DriftLSTM(Model, settings=Embeddings):
     input_width: PositiveInt | None = None
     trend: bool = True
     user_bias: bool = False
-    temperature: None = None
-    initial_scale = 0.02
-    learning_rate = 0.02
-    network_rate = 0.1
-    shrinkage: NonNegativeFloat = 8.0
+    temperature: PositiveFloat | None = 0.3
+    shared_negatives = 1024
+    network_rate = 0.005
+    shrinkage: NonNegativeFloat = 0.0
     averaging = 0.95
     max_steps = 24
     patience = 6
+
+    def late_choices(self) -> Mapping[str, Sequence[Any]]:
+        return {"taste_weight": _TASTE_WEIGHTS} if self.taste_weight is None else {}
 
     def search_space(self) -> dict[str, Sequence[Any]]:
         return {**self.around("factors", "learning_rate", "shrinkage"), "steps": [1, 2, 4, 8]}
@@ -99,6 +115,8 @@ class DriftLSTM(Model, settings=Embeddings):
         yield "popularity_scale", "since its item bias is fixed in training"
         if self.trend:
             yield "popularity_weight", "with trend=True"
+        if not self.layers:
+            yield "dropout", "with layers=0"
         if not self.steps:
             yield "hidden input_width", "with steps=0"
 
@@ -115,7 +133,8 @@ class DriftLSTM(Model, settings=Embeddings):
         if self.input_width:
             self.bin_inputs = nn.Parameter(0.01 * torch.randn(sum(sizes[:2]), self.input_width))
         else:
-            self.carry = nn.Parameter(torch.ones(self.steps))
+            self.carry = nn.Parameter(torch.full((self.steps,), 0.3 if self.temperature else 1.0))
+        self.smooth = LightConv(self.layers)
         self.gather = NeighbourConv("sum" if self.input_width else "mean")
         shape = (self.input_width or self.factors + 1, self.hidden, self.factors * self.attends)
         self.encoders = nn.ModuleDict({side: DriftEncoder(*shape) for side in ("user", "item")})
@@ -135,7 +154,10 @@ class DriftLSTM(Model, settings=Embeddings):
     def forward(self, graph: HeteroData) -> State:
         past, moment = views.past(graph)
         users, items = views.seeds(graph, "user"), views.seeds(graph, "item")
-        long_term, item = views.seed_rows(graph, self.inputs(graph))
+        x = self.inputs(graph, with_users=not self.layers)
+        if self.layers:
+            x = self.smooth(x, self._both_ways(past))
+        long_term, item = map(self._direction, views.seed_rows(graph, x))
         offset = embedding(users, self.user_offset) if self.user_bias else None
         returns = past.active(self.sizes.users)[users]
         user = self._users(past, moment, users, long_term, offset, returns)
@@ -152,7 +174,7 @@ class DriftLSTM(Model, settings=Embeddings):
 
     def fold_in(self, state: State, profiles: Profiles) -> State:
         """Given a newcomer's long-term factors, the LSTM reads their items as the newest bin."""
-        long_term = state["user"]
+        long_term = self._direction(state["user"])
         items = Rows.of(profiles.items, long_term.device)
         owners, users = items.owners(), torch.arange(profiles.size, device=long_term.device)
         past = Timeline(owners, items.columns, 0 * owners, long_term.new_ones(len(owners)))
@@ -178,15 +200,33 @@ class DriftLSTM(Model, settings=Embeddings):
         offset: Tensor | None,
         returns: Tensor,
     ) -> Tensor:
-        parts = [long_term]
+        taste, short_term = long_term, long_term[:, :0]
         if self.steps:
             bins = self._bins(past, moment, "user", users)
-            parts.append(self._read("user", bins, long_term))
+            short_term = self._read("user", bins, long_term)
             if not self.input_width:
-                parts[0] = long_term + (bins[..., :-1] * self.carry[:, None]).sum(1)
+                recent = self._direction(bins[..., :-1]) * self.carry[:, None]
+                taste = self._direction(long_term + recent.sum(1))
+        taste = torch.cat([taste / (self.temperature or 1), short_term], 1)
+        if not self.training:
+            taste = taste * self.chosen("taste_weight")
         # An item has one bias for new users and one for returning ones, and a user picks theirs.
         kind = torch.stack([~returns, returns], 1)
-        return torch.cat([*parts, kind] if offset is None else [*parts, offset, kind], 1)
+        return torch.cat([taste, kind] if offset is None else [taste, offset, kind], 1)
+
+    def _direction(self, x: Tensor) -> Tensor:
+        return normalize(x, dim=-1) if self.temperature else x
+
+    def _both_ways(self, past: Timeline) -> Adjacency:
+        """The events that carry messages, among users and then items."""
+        is_kept = past.user >= 0
+        if self.training:
+            is_kept &= torch.rand(len(is_kept), device=is_kept.device) >= self.dropout
+        user, item, weight = narrowed(is_kept, past.user.clamp(min=0), past.item, is_kept.float())
+        ends, nodes = torch.stack([user, self.sizes.users + item]), sum(self.sizes[:2])
+        return Adjacency.of_indices(
+            ends.flatten(), ends.flip(0).flatten(), (nodes, nodes), weight.repeat(2)
+        )
 
     def _read(self, side: str, bins: Tensor, long_term: Tensor) -> Tensor:
         """The last state of a side's LSTM."""
