@@ -1,6 +1,5 @@
 """Newcomers, explanations, the latency of one request, and the index."""
 
-from copy import copy
 from functools import cache, partial
 from itertools import cycle, product
 from tempfile import TemporaryDirectory
@@ -52,33 +51,39 @@ def _ndcg(lists: dict[object, pd.Series], wanted: pd.Series) -> float:
     return float(ndcg(hits, wanted[list(lists)].map(len).to_numpy(), 10).mean())
 
 
-def _newcomers(data: str, expression: str) -> dict[str, float]:
-    """One model learns from everyone. Another lacks every fifth user and all of their edges."""
-    train, valid, test = parts(data)
-    trained, without = fit_every_row(model_of(expression), train, valid=valid), copy(train)
+def _without(train: HeteroData, fifth: int) -> HeteroData:
+    """Without one user in five, and all their edges."""
+    graph = select_events(train, train[RATES].edge_index[0] % 5 != fifth)
     if TRUSTS in train.edge_types:
-        kept = (train[TRUSTS].edge_index % 5 > 0).all(0)
-        without[TRUSTS].update({name: x[..., kept] for name, x in train[TRUSTS].items()})
-    lacking = trained.refit(select_events(without, train[RATES].edge_index[0] % 5 > 0))
+        kept = (train[TRUSTS].edge_index % 5 != fifth).all(0)
+        graph[TRUSTS].update({name: x[..., kept] for name, x in train[TRUSTS].items()})
+    return graph
+
+
+def _newcomers(data: str, expression: str) -> dict[str, float]:
+    """One model learns from everyone. Another lacks a fifth of the users, who are its newcomers.
+
+    Where a fifth is only a hundred or two, each of the five takes its turn.
+    """
+    train, valid, test = parts(data)
+    trained = fit_every_row(model_of(expression), train, valid=valid)
     items, friends, seen, wanted = _lists(train), _lists(train, TRUSTS), _lists(valid), _lists(test)
-    users = items.index.intersection(wanted.index).intersection(train["user"].raw_id[::5])
-
-    def given(*ways: str) -> float:
-        lists = {}
-        for user in users:
-            known = [x for x in friends.get(user, []) if x not in users]
-            edges = {way: {"items": items[user], "friends": known}[way] for way in ways}
-            lists[user] = lacking.recommend_for(**edges, deny=items[user] + seen.get(user, [])).item
-        return _ndcg(lists, wanted)
-
-    figures = {
-        "trained on": _ndcg(dict(list(trained.recommend(users).groupby("user").item)), wanted),
-        "by items": given("items"),
-        "popularity": given(),
-    }
+    ways = {"by items": ["items"], "popularity": []}
     if len(friends):
-        figures |= {"by friends": given("friends"), "by both": given("items", "friends")}
-    return figures | {"share": figures["by items"] / figures["trained on"], "users": len(users)}
+        ways |= {"by friends": ["friends"], "by both": ["items", "friends"]}
+    lists: dict[str, dict] = {name: {} for name in ("trained on", *ways)}
+    for fifth in range(5 if len(wanted) < 1000 else 1):
+        lacking = trained.refit(_without(train, fifth))
+        users = items.index.intersection(wanted.index).intersection(train["user"].raw_id[fifth::5])
+        lists["trained on"] |= dict(list(trained.recommend(users).groupby("user").item))
+        for user, (name, given) in product(users, ways.items()):
+            known = [x for x in friends.get(user, []) if x not in users]
+            edges = {way: {"items": items[user], "friends": known}[way] for way in given}
+            deny = items[user] + seen.get(user, [])
+            lists[name][user] = lacking.recommend_for(**edges, deny=deny).item
+    figures = {name: _ndcg(found, wanted) for name, found in lists.items()}
+    share = figures["by items"] / figures["trained on"]
+    return figures | {"share": share, "users": len(lists["trained on"])}
 
 
 def newcomers(run: Run) -> pd.DataFrame:

@@ -1,7 +1,14 @@
 """Choosing open settings with few trials."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+from graphrec.distributed import agreed
+from graphrec.models import Model
+from graphrec.training.problem import Validation
 
 
 class _Judged(Protocol):
@@ -30,3 +37,29 @@ def climb[T: _Judged](
             if place[name] != began:
                 break
     return best
+
+
+class _Attempt(NamedTuple):
+    settings: dict[str, Any]
+    ndcg: pd.Series  # of each user
+    quality: float
+
+
+def choose_late(model: Model, graph: HeteroData, validation: Validation) -> float:
+    """Set a ranking model's ``late_choices``, and give its validation figure with them.
+
+    A value must beat the middle one by more than a paired standard error, or few users' luck would
+    decide.
+    """
+    attempts: list[_Attempt] = []
+
+    def attempt(chosen: dict[str, Any]) -> _Attempt:
+        vars(model).update(chosen)
+        ndcg = validation.protocol(model.export(graph)).per_user[validation.metric]
+        doubt = (ndcg - attempts[0].ndcg).std(ddof=0) / len(ndcg) ** 0.5 if attempts else 0
+        attempts.append(_Attempt(chosen, ndcg, agreed(float(ndcg.mean() - doubt))))
+        return attempts[-1]
+
+    best = climb(model.late_choices(), attempt)
+    vars(model).update(best.settings)
+    return agreed(float(best.ndcg.mean()))

@@ -4,7 +4,7 @@ import math
 from copy import copy
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,11 +21,11 @@ from graphrec.serving import Scorer
 from graphrec.serving.record import Choice
 from graphrec.torch_state import mixed_seed, seeded
 from graphrec.training.checkpoint import Checkpoint
-from graphrec.training.climbing import climb
+from graphrec.training.climbing import choose_late
 from graphrec.training.epochs import GradientTrainer, Precision, Record, SweepTrainer
 from graphrec.training.memory import bytes_needed
 from graphrec.training.packaging import with_fold_in
-from graphrec.training.problem import Problem, Validation
+from graphrec.training.problem import Problem
 
 SMALLER = "use a smaller model or less data"
 
@@ -150,7 +150,7 @@ def _finish(model: Model, graph: HeteroData, problem: Problem, state: _Progress)
     model.zero_grad()
     quality = state.quality
     if state.best_weights is not None and problem.validation and model.late_choices():
-        quality = _choose_late(model, graph, problem.validation, quality)
+        quality = choose_late(model, graph, problem.validation)
     scorer = model.export(graph)
     scorer = replace(scorer, state=dict(scorer.state))  # off a GPU, which the next run may need
     if not all(np.isfinite(part).all() for part in (*scorer.state.values(), *scorer.fallback)):
@@ -159,23 +159,3 @@ def _finish(model: Model, graph: HeteroData, problem: Problem, state: _Progress)
         state.history[-1][validation.metric] = figure = agreed(validation(scorer))
         quality = validation.quality(figure)
     return Run(with_fold_in(scorer, problem.graph), problem.graph, state.history, quality)
-
-
-class _Attempt(NamedTuple):
-    settings: dict[str, Any]
-    quality: float
-
-
-def _choose_late(model: Model, graph: HeteroData, validation: Validation, quality: float) -> float:
-    """Set the settings that need no new training. Their middle values had this ``quality``."""
-    choices = model.late_choices()
-
-    def attempt(chosen: dict[str, Any]) -> _Attempt:
-        if all(chosen[name] == values[len(values) // 2] for name, values in choices.items()):
-            return _Attempt(chosen, quality)
-        vars(model).update(chosen)
-        return _Attempt(chosen, validation.quality(agreed(validation(model.export(graph)))))
-
-    best = climb(choices, attempt)
-    vars(model).update(best.settings)
-    return best.quality

@@ -128,32 +128,15 @@ class KGCMC(Model, settings=MatrixCompletion):
         if not self.sizes.entities:
             return self.decoder(graph, *self.encoder(x, graph))
         users, items = views.seed_ids(graph, "user"), views.seed_ids(graph, "item")
-
-        if self.linear:  # an item starts from its neighbours alone until it is liked
-            user, item = x.split([graph["user"].num_nodes, graph["item"].num_nodes])
-            item = item * (views.item_degree(graph) > 0)[:, None]
-            surroundings = self._neighbour_mean(views.node_ids(graph, "item"))
-            x = torch.cat([user, item + surroundings])
-        user, item = self.encoder(x, _with_every_item(graph) if self._has_siblings else graph)
-        seeds, entities = views.seeds(graph, "item"), self.entities.data
-        if self._has_siblings:
-            siblings, entities = self.context.siblings(
-                normalize(item), views.node_ids(graph, "item")
-            )
-            item, siblings = embedding(seeds, item), embedding(seeds, siblings)
-        if self.linear and self.training:
-            is_cold = torch.rand(len(items), 1, device=items.device) < self.cold_share
-            item = embedding(seeds, surroundings).where(is_cold, item)
+        if self.linear:
+            user, item, entities = self._encode_linearly(x, graph)
+        else:
+            (user, item), entities = self.encoder(x, graph), self.entities
 
         gate = self.context.gate.sigmoid()
         if self.non_local:
             far = (1 - gate) * self._unit(self.context.non_local(self.entities, items))
             item = item + (self.context_weight * far if self.linear else self.context_dense(far))
-        if self._has_siblings:
-            is_usual = self.training or self.sibling_weight is None
-            weight = _SIBLINGS if is_usual else self.sibling_weight
-            item = leaning(item, siblings, views.item_degree(graph)[seeds], weight or 0.0)
-        entities = self.entities if "seed" in graph["item"] else entities  # which explain facts
         state = self.decoder(graph, user, item) | {"entity": entities}
         if self.local:  # it depends on the user, so `products` finishes it
             keys, values = self.context.local(self.entities, items)
@@ -205,6 +188,24 @@ class KGCMC(Model, settings=MatrixCompletion):
             slopes = pad(torch.eye(self.factors), (0, 1, 0, 1))
             scorer.terms["entity_slopes"] = slopes.numpy()
         return scorer
+
+    def _encode_linearly(self, x: Tensor, graph: HeteroData) -> tuple[Tensor, Tensor, Tensor]:
+        """The seed users' and items' vectors, and the entities' that explain a fact."""
+        ids, seeds = views.node_ids(graph, "item"), views.seeds(graph, "item")
+        user, item = x.split([graph["user"].num_nodes, graph["item"].num_nodes])
+        likes, surroundings = views.item_degree(graph), self._neighbour_mean(ids)
+        item = item * (likes > 0)[:, None] + surroundings  # those alone, until it is liked
+        user, every = self.encoder(torch.cat([user, item]), _with_every_item(graph))
+        item = embedding(seeds, every)
+        if self.training:
+            is_cold = torch.rand(len(item), 1, device=item.device) < self.cold_share
+            item = embedding(seeds, surroundings).where(is_cold, item)
+        if not self._has_siblings:
+            return user, item, self.entities
+        siblings, messages = self.context.siblings(normalize(every), ids)
+        weight = _SIBLINGS if self.training else self.chosen("sibling_weight")
+        item = leaning(item, embedding(seeds, siblings), likes[seeds], weight)
+        return user, item, self.entities if "seed" in graph["item"] else messages
 
     @property
     def _has_siblings(self) -> bool:

@@ -24,7 +24,7 @@ from graphrec.transforms import TimeWindows
 
 _BIN_SHARE = 0.05
 _NODES_AT_ONCE = 1 << 14
-_TASTE_WEIGHTS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
+_TASTE_WEIGHTS = (0.2, 0.3, 0.4, 0.6, 0.9, 1.3, 2.0)
 
 
 class DriftLSTM(Model, settings=Embeddings):
@@ -42,7 +42,7 @@ class DriftLSTM(Model, settings=Embeddings):
         dropout: The share of the earlier events that carry no message in a training step.
         taste_weight: After training, the two products are multiplied by this, since tastes tell
             less of the future than of the events learnt. By default it is chosen on validation
-            data, and without any it is 0.7.
+            data, and without any it is 0.6.
         steps: The bins in a window. With none, only the long-term term is left.
         user_days, item_days: The width of a bin. By default, the time in which the newest
             twentieth of the events happened.
