@@ -1,10 +1,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding, normalize
 from torch_geometric.data import HeteroData
 
 from graphrec.data import TRUSTS, Sizes, Task
@@ -115,13 +114,14 @@ class MAGN(Model, settings=Propagation):
         x = self.inputs(graph, with_users=self.own_embedding or not self.layers)
         if self.layers:
             x = self.smooth(x, views.normalized_likes(graph), normalize=False)
-        if not self.learnt_gate:  # a user with no like has no taste of their own
-            is_known = torch.cat([views.user_degree(graph), views.item_degree(graph)]) > 0
-            x = normalize(x) * is_known[:, None]
         user, item = views.seed_rows(graph, x)
+        everyone = x[: graph["user"].num_nodes]
+        if not self.learnt_gate:  # a user with no like has no taste of their own
+            everyone = normalize(everyone) * (views.user_degree(graph) > 0)[:, None]
+            user = embedding(views.seeds(graph, "user"), everyone)
         friends = views.friends(graph, most=self.friends if self.training else None)
         likes = views.user_degree(graph)[views.seeds(graph, "user")]
-        state = self.decoder(graph, self._socialized(x, user, friends, likes), item)
+        state = self.decoder(graph, self._socialized(everyone, user, friends, likes), item)
         return state | {"friend": user}  # what a newcomer who trusts this user attends to
 
     def fold_in(self, state: State, profiles: Profiles) -> State:
