@@ -69,6 +69,7 @@ class MAGN(Model, settings=Propagation):
         "learning_rate": 0.05,
         "network_rate": 0.02,  # at the embeddings' rate, Adagrad's first steps blow the layer up
         "batch_size": 256,
+        "epochs": 200,
         "patience": 25,
     }
 
@@ -88,7 +89,7 @@ class MAGN(Model, settings=Propagation):
     learning_rate = 0.08
     network_rate = 0.001
     averaging = 0.98
-    patience = 6
+    epochs = 36
 
     def late_choices(self) -> Mapping[str, Sequence[Any]]:
         is_open = self.friend_weight is None and not self.learnt_gate
