@@ -34,11 +34,11 @@ class DriftLSTM(Model, settings=Embeddings):
 
     Each LSTM reads the bins strictly before the target's, and attends over the node's long-term
     factors; see :class:`graphrec.nn.DriftEncoder`. A batch's targets are neighbours in time.
-    ``DriftLSTM()`` smooths the items' embeddings over the earlier events to get :math:`U` and
+    ``DriftLSTM()`` smooths the embeddings over the earlier events to get :math:`U` and
     :math:`V`, and takes their cosine.
 
     Args:
-        layers: The steps of that smoothing. With none, each user has an embedding, as published.
+        layers: The steps of that smoothing. The published model has none.
         dropout: The share of the earlier events that carry no message in a training step.
         taste_weight: After training, the two products are multiplied by this, since tastes tell
             less of the future than of the events learnt. By default it is chosen on validation
@@ -154,7 +154,7 @@ class DriftLSTM(Model, settings=Embeddings):
     def forward(self, graph: HeteroData) -> State:
         past, moment = views.past(graph)
         users, items = views.seeds(graph, "user"), views.seeds(graph, "item")
-        x = self.inputs(graph, with_users=not self.layers)
+        x = self.inputs(graph)
         if self.layers:
             x = self.smooth(x, self._both_ways(past))
         long_term, item = map(self._direction, views.seed_rows(graph, x))
