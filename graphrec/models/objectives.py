@@ -37,6 +37,12 @@ class Batch(NamedTuple):
     negatives: Tensor | None = None  # [batch, n], with -1 where none is left; or [n], for all
     expected: Tensor | None = None  # how often each shared negative was expected, if they are drawn
 
+    def select(self, kept: Tensor) -> "Batch":
+        """The edges at these places. Negatives that all of them share stay."""
+        names = ["edges", "users", "items", *["rating"] * (self.rating is not None)]
+        names += ["negatives"] * (self.negatives is not None and self.negatives.dim() == 2)
+        return self._replace(**{name: getattr(self, name)[kept] for name in names})
+
 
 def usual_loss(
     model: Any, graph: HeteroData, batch: Batch, link: Callable[[Tensor], Tensor] = lambda x: x

@@ -1,4 +1,5 @@
 from copy import copy
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -173,3 +174,22 @@ def test_the_lstm_reads_a_newcomers_items(model, parts):
     recommender.recommend_for(["item1", "item2"])
     ((bins,),) = read
     assert bins[-1].any() and not bins[:-1].any()
+
+
+def test_users_who_rate_in_one_burst_teach_it_and_no_target_carries_a_message(tables):
+    rows = tables.interactions.drop_duplicates(["user", "item"])[["user", "item"]]
+    graph = graphrec.build_graph(rows.assign(time=DAY * pd.factorize(rows.user)[0]))
+    train, valid, _ = graphrec.split(graph, by="user")
+    ours, popular = (
+        graphrec.fit(model, train, valid=valid, epochs=8).history["ndcg@10"].max()
+        for model in (DriftLSTM(), RecentPop(memory=1))
+    )
+    assert ours > 1.5 * popular
+
+    model, seen = DriftLSTM(), []
+    model.setup(train)
+    with patch("graphrec.models.base.usual_loss", lambda _, *step: seen.append(step) or 0):
+        model.loss(*next(iter(Batches(model, train))))
+    ((marked, batch),) = seen
+    shown, targets = marked[RATES].shown.T.tolist(), train[RATES].edge_index[:, batch.edges].T
+    assert any(user >= 0 for user, _ in shown) and not any(x in shown for x in targets.tolist())

@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -34,11 +35,11 @@ class DriftLSTM(Model, settings=Embeddings):
 
     Each LSTM reads the bins strictly before the target's, and attends over the node's long-term
     factors; see :class:`graphrec.nn.DriftEncoder`. A batch's targets are neighbours in time.
-    ``DriftLSTM()`` smooths the embeddings over the earlier events to get :math:`U` and
+    ``DriftLSTM()`` smooths the items' embeddings over the earlier events to get :math:`U` and
     :math:`V`, and takes their cosine.
 
     Args:
-        layers: The steps of that smoothing. The published model has none.
+        layers: The steps of that smoothing. With none, each user has an embedding, as published.
         dropout: The share of the earlier events that carry no message in a training step.
         taste_weight: After training, the two products are multiplied by this, since tastes tell
             less of the future than of the events learnt. By default it is chosen on validation
@@ -154,9 +155,9 @@ class DriftLSTM(Model, settings=Embeddings):
     def forward(self, graph: HeteroData) -> State:
         past, moment = views.past(graph)
         users, items = views.seeds(graph, "user"), views.seeds(graph, "item")
-        x = self.inputs(graph)
+        x = self.inputs(graph, with_users=not self.layers)
         if self.layers:
-            x = self.smooth(x, self._both_ways(past))
+            x = self.smooth(x, self._both_ways(past, graph[RATES].get("shown")))
         long_term, item = map(self._direction, views.seed_rows(graph, x))
         offset = embedding(users, self.user_offset) if self.user_bias else None
         returns = past.active(self.sizes.users)[users]
@@ -182,6 +183,13 @@ class DriftLSTM(Model, settings=Embeddings):
         return {"user": self._users(past, 1, users, long_term, offset, items.lengths > 0)}
 
     def loss(self, graph: HeteroData, batch: Batch) -> Tensor:
+        """A user with no past would teach nothing, so half of their batch joins the smoothing."""
+        if self.layers:
+            graph, (user, item) = copy(graph), graph[RATES].edge_index[:, batch.edges]
+            is_shown = ~views.past(graph)[0].active(self.sizes.users)[user]
+            is_shown[::2] = False
+            graph[RATES].shown = torch.stack([user.where(is_shown, -1), item])
+            batch = batch.select((~is_shown).nonzero().flatten())
         return super().loss(graph, batch) + prior_loss(self, graph, self.shrinkage)
 
     def export(self, graph: HeteroData) -> Scorer:
@@ -217,12 +225,15 @@ class DriftLSTM(Model, settings=Embeddings):
     def _direction(self, x: Tensor) -> Tensor:
         return normalize(x, dim=-1) if self.temperature else x
 
-    def _both_ways(self, past: Timeline) -> Adjacency:
+    def _both_ways(self, past: Timeline, shown: Tensor | None) -> Adjacency:
         """The events that carry messages, among users and then items."""
-        is_kept = past.user >= 0
+        user, item = past.user, past.item
+        if shown is not None:
+            user, item = torch.cat([user, shown[0]]), torch.cat([item, shown[1]])
+        is_kept = user >= 0
         if self.training:
             is_kept &= torch.rand(len(is_kept), device=is_kept.device) >= self.dropout
-        user, item, weight = narrowed(is_kept, past.user.clamp(min=0), past.item, is_kept.float())
+        user, item, weight = narrowed(is_kept, user.clamp(min=0), item, is_kept.float())
         ends, nodes = torch.stack([user, self.sizes.users + item]), sum(self.sizes[:2])
         return Adjacency.of_indices(
             ends.flatten(), ends.flip(0).flatten(), (nodes, nodes), weight.repeat(2)
