@@ -200,11 +200,6 @@ def drift() -> str:
     return _wide(cells("drift", "comparison"), ["ndcg@10", "ndcg@10_seen"], 4)
 
 
-def drift_scaling() -> str:
-    table = cells("drift", "scaling").assign(events=lambda x: x.events.map("{:,} events".format))
-    return _wide(table, ["seconds", "MB"], None, "times", "events")
-
-
 def plot_scale() -> None:
     from matplotlib.figure import Figure
 
