@@ -41,8 +41,7 @@ class MAMF(Model, settings=Propagation):
         "widths": (512, 256, 128),
         "objective": "logistic",
         "negatives": 4,
-        "factors": 512,
-        "initial_scale": 0.003,
+        "initial_scale": 0.03,
         "learning_rate": 1e-4,
         "batch_size": 52,  # likes, which with their negatives make the 256 rows of a batch
         "epochs": 20,
