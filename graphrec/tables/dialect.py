@@ -98,7 +98,8 @@ def _choose_separator(
         if "," in (best, other):  # in "1;2;3,5" and "1 2 3,5" the comma is a decimal one
             plain = best if other == "," else other
             cells = (cell for row in samples[plain][1:] or samples[plain] for cell in row.cells)
-            if all(_NUMBER.fullmatch(cell) for cell in cells if "," in cell) and (
+            bare = (cell for cell in cells if plain not in cell)  # the others were in quotes
+            if all(_NUMBER.fullmatch(cell) for cell in bare if "," in cell) and (
                 plain in _EQUALS or _usual_width(samples[plain]) > 2
             ):
                 return plain
