@@ -46,6 +46,7 @@ def train(
     columns: options.Columns = None,
     format: options.Format = "table",
     time_format: options.TimeFormat = None,
+    ordered: options.Ordered = False,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: Annotated[int | None, Option(min=0, help="The same seed gives the same model.")] = None,
@@ -63,7 +64,7 @@ def train(
     began, chosen = perf_counter(), _model(model or "auto", paper, settings)
     earlier = None if like is None else load(like, "cpu", imports)
     files = text_files(encoding, separator, interactions, valid, trust, knowledge, links, items)
-    graph, held_out = _read(columns, format, time_format, *files)
+    graph, held_out = _read(columns, format, time_format, ordered, *files)
     given: dict[str, Any] = {"task": task, "min_rating": min_rating, "seed": seed}
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"valid": held_out, "device": device, "precision": precision, "checkpoint": checkpoint}
@@ -102,6 +103,7 @@ def compare(
     columns: options.Columns = None,
     format: options.Format = "table",
     time_format: options.TimeFormat = None,
+    ordered: options.Ordered = False,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: options.Seed = 0,
@@ -114,7 +116,7 @@ def compare(
     named = {name.strip(): _model(name.strip(), paper, None) for name in models.split(",")}
     paths = candidates, interactions, valid, test, trust, knowledge, links, items
     candidates, *files = text_files(encoding, separator, *paths)
-    graph, held_out, tested = _read(columns, format, time_format, *files)
+    graph, held_out, tested = _read(columns, format, time_format, ordered, *files)
     out.mkdir(parents=True, exist_ok=True)
     for name in FILES:
         check_output(out / name, *paths)
@@ -154,6 +156,7 @@ def tune(
     columns: options.Columns = None,
     format: options.Format = "table",
     time_format: options.TimeFormat = None,
+    ordered: options.Ordered = False,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     seed: options.Seed = 0,
@@ -164,7 +167,7 @@ def tune(
     check_output(out, interactions, valid, trust, knowledge, links, items)
     chosen = _model(model, paper, settings)
     files = text_files(encoding, separator, interactions, valid, trust, knowledge, links, items)
-    graph, held_out = _read(columns, format, time_format, *files)
+    graph, held_out = _read(columns, format, time_format, ordered, *files)
     given: dict[str, Any] = {"valid": held_out, "task": task, "min_rating": min_rating}
     given |= {"seed": seed, "device": device, "checkpoint": checkpoint}
     result = graphrec.tune(chosen, graph, trials=trials, **given)
@@ -188,7 +191,7 @@ def _model(name: str, paper: bool, settings: list[str] | None) -> "Model | str":
 
 
 def _read(
-    columns: list[str] | None, format: str, time_format: str | None, *files: Any
+    columns: list[str] | None, format: str, time_format: str | None, ordered: bool, *files: Any
 ) -> list[Any]:
     """A graph for each file of interactions. The last four files are the first's side tables."""
     side = dict(zip(("trust", "knowledge", "links", "items"), files[-4:], strict=True))
@@ -196,6 +199,7 @@ def _read(
         "columns": parse_columns(columns),
         "format": format,
         "time_format": time_format,
+        "ordered": ordered,
     }
     return [
         file and graphrec.build_graph(file, **reading, **({} if at else side))

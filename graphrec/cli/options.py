@@ -33,6 +33,9 @@ Columns = Annotated[
 TimeFormat = Annotated[
     str | None, Option(help="Such as %d/%m/%Y; or s, ms, us, ns; or days, for a spreadsheet's.")
 ]
+Ordered = Annotated[
+    bool, Option("--ordered", help="Each user's rows are in the order in which they happened.")
+]
 Encoding = Annotated[
     list[str] | None,
     Option(metavar="[FILE=]NAME", help="Such as latin-1, for one file or all. By default UTF-8."),

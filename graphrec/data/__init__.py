@@ -3,6 +3,7 @@
 import graphrec.pyg  # noqa: F401
 from graphrec.data.build import build_graph
 from graphrec.data.schema import (
+    DISLIKES,
     IS,
     ITEM_WINDOW,
     LIKES,
@@ -21,6 +22,7 @@ from graphrec.data.splits import folds, split
 from graphrec.tables import Ids
 
 __all__ = [
+    "DISLIKES",
     "IS",
     "ITEM_WINDOW",
     "LIKES",

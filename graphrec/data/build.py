@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch_geometric.data import HeteroData
 
-from graphrec.data.events import merge_repeats
+from graphrec.data.events import has_order, merge_repeats, time_keys
 from graphrec.data.interactions import read_interactions
 from graphrec.data.schema import IS, RATES, RELATES, TRUSTS
 from graphrec.data.side_tables import Knowledge, Trust, read_items, read_knowledge, read_trust
 from graphrec.errors import InputError
+from graphrec.ops.sorting import sort_stably
 from graphrec.tables import Columns, Ids, Source, TextFile
 
 _log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def build_graph(
     columns: Columns | None = None,
     format: str | None = None,
     time_format: str | None = None,
+    ordered: bool = False,
     encoding: str | None = None,
     separator: str | None = None,
 ) -> HeteroData:
@@ -51,6 +53,8 @@ def build_graph(
         format: ``"adjacency"`` reads a user and their items from each line of ``interactions``.
         time_format: How times are written: a pattern such as ``"%d/%m/%Y"``, a Unix unit
             (``"s"``, ``"ms"``, ``"us"`` or ``"ns"``), or ``"days"`` for a spreadsheet's numbers.
+        ordered: Each user's rows are in the order in which they happened, with or without times.
+            Splits, hold-outs and sequence models then keep that order, and repeats stay apart.
         encoding: That of every text file, by default UTF-8. See :class:`TextFile` for one file's.
         separator: That of every text file, by default the one that its rows show.
 
@@ -107,7 +111,9 @@ def build_graph(
         _add_trust(graph, ties, user_ids)
     if facts:
         _add_knowledge(graph, facts, item_ids)
-    if "time" in events.attributes:
+    if ordered:
+        _add_order(graph)
+    if has_order(graph):
         return graph
     graph = merge_repeats(graph)
     if repeats := len(ends[0]) - graph[RATES].num_edges:
@@ -117,6 +123,18 @@ def build_graph(
 
 def _add_nodes(graph: HeteroData, kind: str, ids: Ids) -> None:
     graph[kind].num_nodes, graph[kind].raw_id = len(ids), ids.raw
+
+
+def _add_order(graph: HeteroData) -> None:
+    graph[RATES].position = torch.arange(graph[RATES].num_edges)
+    if "time" not in graph[RATES]:
+        return
+    user, row = sort_stably(graph[RATES].edge_index[0])
+    if len(back := ((time_keys(graph)[row].diff() < 0) & (user.diff() == 0)).nonzero()):
+        raise InputError(
+            f"the rows are said to be ordered, but those of user "
+            f"'{graph['user'].raw_id[user[back[0, 0]]]}' go back in time; sort them oldest first"
+        )
 
 
 def _add_trust(graph: HeteroData, ties: Trust, users: Ids) -> None:

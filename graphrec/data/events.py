@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from graphrec.data.schema import ATTRIBUTES, RATES, EdgeType
-from graphrec.ops.sorting import sort_stably, taken
+from graphrec.ops.sorting import numbered, sort_stably, taken
 
 
 def select_events(graph: HeteroData, chosen: Tensor) -> HeteroData:
@@ -22,12 +22,42 @@ def select_events(graph: HeteroData, chosen: Tensor) -> HeteroData:
     return part
 
 
+def has_order(graph: HeteroData) -> bool:
+    """Whether it is known which events came first: by their times, or by their rows."""
+    return "time" in graph[RATES] or "position" in graph[RATES]
+
+
 def time_keys(graph: HeteroData) -> Tensor:
     """A number for each event that orders them as their times do, within a second too."""
     events = graph[RATES]
     if "nanosecond" not in events:
         return events.time
     return events.time.unique(return_inverse=True)[1] * 10**9 + events.nanosecond
+
+
+def order_keys(graph: HeteroData) -> Tensor:
+    """A number for each event that orders them by time, and then by ``position``."""
+    events = graph[RATES]
+    if "position" not in events or "time" not in events:
+        return events.position if "position" in events else time_keys(graph)
+    return numbered(time_keys(graph))[1] << 32 | events.position
+
+
+def with_ties_broken(graph: HeteroData, seed: int) -> HeteroData:
+    """Simultaneous events in a random order, unless their rows have one. Ids must not decide."""
+    if "position" in graph[RATES] or "time" not in graph[RATES]:
+        return graph
+    graph, order = copy(graph), np.random.default_rng(seed).permutation(graph[RATES].num_edges)
+    graph[RATES].position = torch.from_numpy(order)
+    return graph
+
+
+def with_rows_as_times(graph: HeteroData, after: HeteroData | None = None) -> HeteroData:
+    """For code that sorts by time: a second for each row, ``after`` those of another graph."""
+    graph, first = copy(graph), 0 if after is None else int(after[RATES].position.max()) + 1
+    graph[RATES].time = first + graph[RATES].get("position", torch.arange(graph[RATES].num_edges))
+    graph[RATES].pop("nanosecond", None)
+    return graph
 
 
 def group_by_pair(graph: HeteroData) -> tuple[Tensor, Tensor]:
@@ -66,8 +96,8 @@ def _grouped(graph: HeteroData) -> tuple[Tensor, Tensor, np.ndarray]:
     user, item = graph[RATES].edge_index.cpu().long().numpy()
     keys = user << _item_bits(graph)
     keys |= item
-    if "time" in graph[RATES]:
-        by_time = sort_stably(time_keys(graph).cpu())[1]
+    if has_order(graph):
+        by_time = sort_stably(order_keys(graph).cpu())[1]
         ordered, order = sort_stably(taken(torch.from_numpy(keys), by_time))
         order = taken(by_time, order)
     else:

@@ -6,7 +6,7 @@ from numbers import Real
 from torch_geometric.data import HeteroData
 
 from graphrec.data.events import select_events
-from graphrec.data.schema import RATES
+from graphrec.data.schema import DISLIKES, RATES
 from graphrec.errors import InputError
 from graphrec.tables.likes import ABOVE_ZERO, usual_threshold
 
@@ -48,8 +48,13 @@ def describe_likes(threshold: float | None) -> str:
     return "a rating above 0" if threshold == ABOVE_ZERO else f"a rating of at least {threshold:g}"
 
 
-def select_likes(graph: HeteroData, min_rating: float | None) -> HeteroData:
-    """The graph with only its likes. Without ratings, those are the rows whose weight is not 0."""
+def select_likes(
+    graph: HeteroData, min_rating: float | None, keeps_rest: bool = False
+) -> HeteroData:
+    """The graph with only its likes. Without ratings, those are the rows whose weight is not 0.
+
+    With ``keeps_rest`` the other rows become ``dislikes`` edges.
+    """
     events = graph[RATES]
     if "rating" in events and len(events.rating):
         is_like = events.rating >= like_threshold(graph, min_rating, asks=False)
@@ -57,7 +62,15 @@ def select_likes(graph: HeteroData, min_rating: float | None) -> HeteroData:
         is_like = events.weight > 0
     else:
         return graph
-    return graph if is_like.all() else select_events(graph, is_like)
+    if is_like.all():
+        return graph
+    likes = select_events(graph, is_like)
+    if keeps_rest:
+        rest = select_events(graph, ~is_like)[RATES]
+        likes[DISLIKES].update(
+            {name: rest[name] for name in ("edge_index", "time") if name in rest}
+        )
+    return likes
 
 
 def zero_is_unrated(graph: HeteroData, min_rating: float | None) -> bool:

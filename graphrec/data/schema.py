@@ -1,6 +1,6 @@
 """The edge types of a graph, and the check that a graph follows them."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -20,8 +20,11 @@ IS = ("item", "is", "entity")
 PSEUDO_SIMILAR = ("user", "pseudo_similar", "user")
 SIMILAR = ("user", "similar", "user")
 LIKES = ("user", "likes", "item")
+DISLIKES = ("user", "dislikes", "item")  # the rows that ranking takes for no like
 USER_WINDOW = ("item", "in_window", "user")
 ITEM_WINDOW = ("user", "in_window", "item")
+
+_DERIVED = (PSEUDO_SIMILAR, SIMILAR, LIKES, DISLIKES, USER_WINDOW, ITEM_WINDOW)
 
 SIDE_TABLES = {TRUSTS: "trust", RELATES: "knowledge"}
 
@@ -32,11 +35,28 @@ ATTRIBUTES: dict[EdgeType, dict[str, torch.dtype]] = {
         "weight": torch.float32,
         "time": torch.int64,  # Unix seconds
         "nanosecond": torch.int32,  # within that second
+        "position": torch.int64,  # the row, where row order is event order
     },
     TRUSTS: {"weight": torch.float32},
     RELATES: {"relation": torch.int64},
     IS: {},
 }
+_OTHER_ATTRIBUTES = {"weight": torch.float32, "time": torch.int64}
+
+
+def attributes_of(edge_type: EdgeType) -> dict[str, torch.dtype]:
+    return ATTRIBUTES.get(edge_type, _OTHER_ATTRIBUTES)
+
+
+def other_edge_types(graph: HeteroData) -> list[EdgeType]:
+    """The types that a caller has added. Reverse copies and what transforms derive are none."""
+    return [
+        edge_type
+        for edge_type in sorted(graph.edge_types)
+        if edge_type not in (*ATTRIBUTES, *_DERIVED)
+        and not edge_type[1].startswith("rev_")
+        and "edge_index" in graph[edge_type]
+    ]
 
 
 class Sizes(NamedTuple):
@@ -87,9 +107,12 @@ def checked(graph: HeteroData) -> HeteroData:
         )
     result = HeteroData()
     reached: dict[str, int] = {}
-    for edge_type in ATTRIBUTES:
+    for edge_type in *ATTRIBUTES, *other_edge_types(graph):
         if edge_type in graph.edge_types and "edge_index" in graph[edge_type]:
-            result[edge_type].update(_checked_edges(graph, edge_type))
+            store = _checked_edges(graph, edge_type)
+            if edge_type != RATES and _copies(edge_type, store["edge_index"], result[RATES]):
+                continue
+            result[edge_type].update(store)
             for kind, end in zip(edge_type[::2], result[edge_type].edge_index, strict=True):
                 reached[kind] = max(reached.get(kind, 0), int(end.max()) + 1 if len(end) else 0)
     for kind, least in reached.items():
@@ -102,13 +125,24 @@ def checked(graph: HeteroData) -> HeteroData:
     return result
 
 
-def _checked_edges(graph: HeteroData, edge_type: EdgeType) -> dict[str, object]:
+def _copies(edge_type: EdgeType, index: Tensor, rates: Any) -> bool:
+    """Whether edges hold every interaction, as a copy does that was made before a split."""
+    if {edge_type[0], edge_type[2]} != {"user", "item"}:
+        return False
+    pairs = rates.edge_index, index if edge_type[0] == "user" else index.flip(0)
+    rated, held = (user << 32 | item for user, item in pairs)
+    if not torch.isin(rated, held).all():
+        return False
+    return edge_type[0] == "item" or bool(torch.isin(held, rated).all())
+
+
+def _checked_edges(graph: HeteroData, edge_type: EdgeType) -> dict[str, Any]:
     store = graph[edge_type]
     index = torch.as_tensor(store.edge_index).cpu()
     if index.dim() != 2 or len(index) != 2 or index.is_floating_point() or (index < 0).any():
         raise InputError(f"edge_index of {edge_type} must be [2, edges] node indices")
-    result: dict[str, object] = {"edge_index": index.long()}
-    for name, dtype in ATTRIBUTES[edge_type].items():
+    result: dict[str, Any] = {"edge_index": index.long()}
+    for name, dtype in attributes_of(edge_type).items():
         if name in store:
             values = torch.as_tensor(store[name]).detach().cpu().flatten()
             if len(values) != index.shape[1] or not values.isfinite().all():

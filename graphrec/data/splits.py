@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data.events import group_by_pair, select_events, time_keys
+from graphrec.data.events import group_by_pair, has_order, order_keys, select_events, time_keys
 from graphrec.data.schema import RATES, checked
 from graphrec.errors import InputError, require_count
+from graphrec.tables import Ids
 from graphrec.tables.times import Moment, to_instant
+
+type Cut = Literal["time", "last", "random"]
 
 
 def split(
@@ -28,7 +31,8 @@ def split(
         by: ``"time"`` cuts at moments, and is the default where there are times. The others
             keep a pair's repeats together: ``"random"`` deals out all pairs, ``"user"`` deals out
             each user's, and ``"last"`` gives each later part one of each user's latest pairs
-            (a random one if there are no times). With the last two, every user stays in training.
+            (a random one if they have no order), and is the default for ordered rows without
+            times. With the last two, every user stays in training.
         sizes: The share of each part. With ``"last"`` only their number matters.
         at: The moments at which later parts begin, in place of ``sizes``.
 
@@ -39,7 +43,7 @@ def split(
     shares = np.asarray(sizes, float)
     if shares.ndim != 1 or len(shares) < 2 or (shares <= 0).any() or not np.isclose(sum(shares), 1):
         raise InputError(f"sizes must be two or more positive shares that sum to 1, not {sizes}")
-    by = by or ("time" if at is not None or "time" in graph[RATES] else "random")
+    by = by or ("time" if at is not None else usual_cut(graph))
     if by not in ("time", "random", "user", "last"):
         raise InputError(f"by must be 'time', 'random', 'user' or 'last', not {by!r}")
     if at is not None and by != "time":
@@ -54,6 +58,30 @@ def split(
     else:
         part, count = _cut_at(graph, at)
     return _parts(graph, part, count, "no event falls there; try by='random'")
+
+
+def usual_cut(graph: HeteroData) -> Cut:
+    """The hold-out that best imitates the future, as far as the graph tells of time."""
+    return "time" if "time" in graph[RATES] else "last" if has_order(graph) else "random"
+
+
+def cut_between(train: HeteroData, valid: HeteroData) -> Cut:
+    """How validation data was divided from training data."""
+    shared = {"time", "position"} & set(train[RATES]) & set(valid[RATES])
+    if not shared:
+        return "random" if "time" in train[RATES] else usual_cut(train)
+    key = "time" if "time" in shared else "position"
+    earlier, later = train[RATES][key], valid[RATES][key]
+    if key == "time" and earlier.min() < later.min() and earlier.max() <= later.min():
+        return "time"
+    if key == "position" and torch.isin(later, earlier).any():  # the rows of another table
+        return "last"
+    newest = earlier.new_full((train["user"].num_nodes,), int(later.min()) - 1)
+    newest.scatter_reduce_(0, train[RATES].edge_index[0], earlier, "amax")
+    user = torch.from_numpy(Ids(train["user"].raw_id).find(valid["user"].raw_id))
+    user = user[valid[RATES].edge_index[0]]
+    follows = (later >= newest[user])[user >= 0]
+    return "last" if follows.sum() > 0.95 * len(follows) else "random"
 
 
 def folds(graph: HeteroData, k: int = 5, *, seed: int = 0) -> list[tuple[HeteroData, HeteroData]]:
@@ -118,8 +146,8 @@ def _deal_pairs(graph: HeteroData, by: str, shares: np.ndarray, seed: int) -> Te
     if by == "random":
         part = torch.searchsorted(bounds, (position + 0.5) / len(dealt))
     else:
-        if by == "last" and "time" in graph[RATES]:
-            dealt = dealt[time_keys(graph)[latest[dealt]].argsort(stable=True)]
+        if by == "last" and has_order(graph):
+            dealt = dealt[order_keys(graph)[latest[dealt]].argsort(stable=True)]
         user, by_user = graph[RATES].edge_index[0, latest[dealt]].sort(stable=True)
         dealt, degree = dealt[by_user], user.bincount()
         position -= (degree.cumsum(0) - degree)[user]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data.events import time_keys
+from graphrec.data.events import order_keys
 from graphrec.data.schema import RATES
 from graphrec.errors import InputError
 from graphrec.ops.sizes import totals
@@ -34,7 +34,7 @@ class Timeline(_Events):
             raise InputError("this needs a time column, and the interactions have none")
         (user, item), time = graph[RATES].edge_index, graph[RATES].time
         rating = graph[RATES].get("rating", torch.ones(len(time), device=time.device))
-        return cls(user, item, time, rating).select(sort_stably(time_keys(graph))[1])
+        return cls(user, item, time, rating).select(sort_stably(order_keys(graph))[1])
 
     @cached_property
     def clock(self) -> np.ndarray:

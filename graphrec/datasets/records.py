@@ -82,6 +82,8 @@ class YelpGBSR(_GBSR, folder="yelp-gbsr"):
 class _Sequences(_Lists):
     """Each user's last item is the test part, and the one before it the validation part."""
 
+    reading = {"ordered": True}
+
     def events(self) -> pd.DataFrame:
         """Every row, with each user's oldest first."""
         return self.pairs(self.parts[0])

@@ -23,6 +23,7 @@ from graphrec.models.neural.nais import NAIS
 from graphrec.models.neural.ncf import NCF
 from graphrec.models.neural.wide_deep import WideDeep
 from graphrec.models.objectives import Batch, State
+from graphrec.models.paths.path_ranker import PathRanker
 from graphrec.models.settings import Descent, Embeddings, Propagation, Ranking
 from graphrec.models.social.armf import ARMF, NEMF
 from graphrec.models.social.cune import CUNE
@@ -73,6 +74,7 @@ __all__ = [
     "ItemPop",
     "LightGCN",
     "Model",
+    "PathRanker",
     "Propagation",
     "Ranking",
     "RecentPop",

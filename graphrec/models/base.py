@@ -36,6 +36,7 @@ class Model(nn.Module):
     tasks: ClassVar[tuple[Task, ...]] = ("ranking",)  # the first is the default
     needs: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it cannot do without
     uses: ClassVar[tuple[EdgeType, ...]] = ()  # side edges that it reads if they are there
+    uses_any: ClassVar[bool] = False  # whether it also reads dislikes, order, and any other edges
     needs_time: ClassVar[bool] = False
     published: ClassVar[Mapping[str, Any]] = {}  # the settings of paper()
     batch_by: ClassVar[str] = "edge"  # see graphrec.training.Batches

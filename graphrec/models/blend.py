@@ -34,6 +34,7 @@ class Blend(Model):
             "tasks": shared,
             "needs": tuple(kind for each in members for kind in each.needs),
             "uses": tuple(kind for each in members for kind in each.uses),
+            "uses_any": any(each.uses_any for each in members),
             "needs_time": any(each.needs_time for each in members),
         }
         vars(self).update(joined)

@@ -11,6 +11,7 @@ from graphrec.nn.gcmc_encoder import GCMCEncoder
 from graphrec.nn.inputs import NodeEmbeddings
 from graphrec.nn.item_context import ItemContext
 from graphrec.nn.light_conv import LightConv
+from graphrec.nn.list_ranker import ListRanker
 from graphrec.nn.losses import (
     bpr_loss,
     hinge_loss,
@@ -19,6 +20,8 @@ from graphrec.nn.losses import (
     softmax_loss,
 )
 from graphrec.nn.neighbour_conv import NeighbourConv
+from graphrec.nn.path_conv import PathConv
+from graphrec.nn.path_mixture import PathMixture
 from graphrec.nn.rating_conv import RatingConv
 from graphrec.nn.social import SocialDeviation, SocialDistance
 from graphrec.nn.tower import Tower
@@ -35,9 +38,12 @@ __all__ = [
     "GatedAttentionConv",
     "ItemContext",
     "LightConv",
+    "ListRanker",
     "MemoryAttentionConv",
     "NeighbourConv",
     "NodeEmbeddings",
+    "PathConv",
+    "PathMixture",
     "RatingConv",
     "SocialDeviation",
     "SocialDistance",

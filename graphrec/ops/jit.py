@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
 # Reordering sums lets loops vectorise. Infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # The files whose compiled helpers are called from other files.
-SHARED_FILES = [
-    Path(__file__).with_name(f"{name}.py") for name in ("jit", "lookup", "random", "simd")
-]
+_SHARED = "jit lookup random selection simd paths/features paths/layout paths/steps"
+SHARED_FILES = [Path(__file__).parent / f"{name}.py" for name in _SHARED.split()]
 _SHARED_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in SHARED_FILES))
 
 
@@ -35,6 +35,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a kernel's helper into its callers."""
     return kernel(function, inline="always")
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function for kernels alone. With no way in from Python, it compiles sooner."""
+    return register_jitable(fastmath=_FAST_MATH, error_model="numpy")(function)
 
 
 def constant(value: int) -> tuple[int, ...]:

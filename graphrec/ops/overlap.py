@@ -8,6 +8,7 @@ from graphrec.limits import require_memory
 from graphrec.ops.jit import array, kernel
 from graphrec.ops.random import resolve_seed
 from graphrec.ops.rows import Rows
+from graphrec.ops.selection import cut
 from graphrec.ops.threads import spread
 
 _BYTES_PER_PAIR = 80  # the pair, and the sorted copies that its users go on to make
@@ -98,7 +99,7 @@ def _count(
                 candidates += 1
             else:
                 shared[other] = 0
-        weakest, ties_left = _cut(strength[:candidates], room[row])
+        weakest, ties_left = cut(strength[:candidates], room[row])
         for at in range(candidates):
             other = met[at]
             ties_left -= strength[at] == weakest
@@ -107,22 +108,3 @@ def _count(
                 written += 1
             shared[other] = 0
     return found[:written]
-
-
-@kernel
-def _cut(values: np.ndarray, keep: int) -> tuple[np.float32, int]:
-    """The least of the ``keep`` highest positive values, and how many of its equals are kept."""
-    if len(values) <= keep:
-        return np.float32(0), 0
-    # Positive floats order as their bits do, so the cut can be found one bit at a time.
-    bits = values.view(np.int32)
-    cut = np.zeros(1, np.int32)
-    for bit in range(30, -1, -1):
-        trial, reached = np.int32(cut[0] | (1 << bit)), 0
-        for at in range(len(bits)):
-            reached += bits[at] >= trial
-        if reached >= keep:
-            cut[0] = trial
-    for at in range(len(bits)):
-        keep -= bits[at] > cut[0]
-    return cut.view(np.float32)[0], keep

@@ -40,7 +40,7 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
         "counts": {"trained_on": catalogue.trained_on},
         "edges": {"relation": edges.relation, "links": edges.links},
     }
-    rows = catalogue.seen, *edges.profiles[::2], edges.neighbours
+    rows = catalogue.seen, edges.profiles.items, edges.profiles.friends, edges.neighbours
     for name, (ptr, columns) in zip(_ROWS, rows, strict=True):
         groups[name] = {"ptr": ptr, "columns": columns.astype(np.int32, copy=False)}
     if scorer.model.task == "rating":

@@ -10,7 +10,7 @@ import pandas as pd
 from graphrec.errors import InputError
 from graphrec.ops.csr import Csr
 from graphrec.serving.catalogue import Catalogue
-from graphrec.serving.profiles import Profiles
+from graphrec.serving.profiles import Person, Profiles
 from graphrec.serving.record import Training
 from graphrec.serving.scorers import Scorer
 from graphrec.tables.ids import id_array
@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 def profile_of(
     items: Any,
     ratings: Any,
+    weights: Any,
     friends: Any,
     scorer: Scorer,
     catalogue: Catalogue,
@@ -41,27 +42,41 @@ def profile_of(
             "left out %d id(s) unknown to the model, such as '%s'", len(unknown), unknown[0]
         )
 
-    rating = _ratings(ratings, len(item))
+    rating = given = _numbers("ratings", ratings, len(item))
+    weight = _weights(weights, item_ids)
     latest = {each: at for at, each in enumerate(item.tolist()) if is_known[at]}
-    kept = np.array(sorted(latest.values()), int)
+    kept = distinct = np.array(sorted(latest.values()), int)
     if scorer.bounds is not None:
         kept = kept[rating[kept] != 0] if training.zero_is_unrated else kept
         rating = np.nan_to_num(rating, nan=scorer.bounds[1])  # an item with no rating is loved
     else:
         kept = kept[~(rating[kept] < training.like_threshold(rating))]
+        kept = kept[(weight[kept] > 0) | ~np.isnan(rating[kept])]
         rating = np.ones_like(rating)
-    profile = Profiles(
-        Csr.of_row(item[kept]), rating[kept], Csr.of_row(np.unique(friend[is_friend]))
-    )
+    if weights is not None or ratings is None:  # repeats add up, as they do in a graph
+        number = np.unique(item, return_inverse=True)[1]
+        weight = np.bincount(number, weight)[number].astype(np.float32)
+    person = Person(-1, item[distinct], np.isin(distinct, kept), given[distinct], weight[distinct])
+    trusted = Csr.of_row(np.unique(friend[is_friend]))
+    profile = Profiles(Csr.of_row(item[kept]), rating[kept], trusted, person)
     return profile, Csr.of_row(np.array(sorted(latest), int))
 
 
-def _ratings(given: Any, count: int) -> np.ndarray:
+def _weights(given: Any, items: np.ndarray) -> np.ndarray:
+    if isinstance(given, Mapping):
+        given = [given.get(each) for each in items.tolist()]
+    weights = np.nan_to_num(_numbers("weights", given, len(items)), nan=1)
+    if (weights < 0).any():
+        raise InputError("weights must not be negative")
+    return weights
+
+
+def _numbers(name: str, given: Any, count: int) -> np.ndarray:
     """NaN where none is given."""
     try:
         values = np.full(count, np.nan) if given is None else np.array(given, float).reshape(-1)
     except (TypeError, ValueError):
-        raise InputError(f"ratings must be numbers, not {given!r}") from None
+        raise InputError(f"{name} must be numbers, not {given!r}") from None
     if len(values) != count or (np.abs(values) > np.finfo(np.float32).max).any():
-        raise InputError(f"ratings must be a finite number for each of the {count} item(s)")
+        raise InputError(f"{name} must be a finite number for each of the {count} item(s)")
     return values.astype(np.float32)

@@ -9,12 +9,28 @@ from graphrec.ops.csr import Csr
 FRIENDS_WORTH = 2.0  # in items, for a model that has not learnt how much friends tell
 
 
+class Person(NamedTuple):
+    """What else is known of the one user of whom all the rows of some profiles are variants."""
+
+    user: int  # or -1 for a newcomer, of whom the rest tells
+    items: np.ndarray = np.zeros(0, int)  # all that they have, liked or not
+    is_like: np.ndarray = np.zeros(0, bool)
+    rating: np.ndarray = np.zeros(0, np.float32)  # NaN is none
+    weight: np.ndarray = np.zeros(0, np.float32)
+
+    def renumbered(self, users: np.ndarray, items: np.ndarray) -> "Person":
+        is_kept = items[self.items] >= 0
+        rest = (each[is_kept] for each in (items[self.items], *self[2:]))
+        return Person(int(users[self.user]) if self.user >= 0 else -1, *rest)
+
+
 class Profiles(NamedTuple):
     """A row for each user: their items, oldest first, and those whom they trust."""
 
     items: Csr
     rating: np.ndarray  # for each entry of items; 1 where there are none
     friends: Csr
+    person: Person = Person(-1)
 
     @property
     def size(self) -> int:
@@ -22,7 +38,7 @@ class Profiles(NamedTuple):
 
     def select(self, users: np.ndarray) -> "Profiles":
         rating = self.rating[self.items.locate(users).columns]
-        return Profiles(self.items.select(users), rating, self.friends.select(users))
+        return Profiles(self.items.select(users), rating, self.friends.select(users), self.person)
 
     def with_friends_below(self, items: int) -> "Profiles":
         """Only the users with fewer items than this keep their friends."""
@@ -33,7 +49,8 @@ class Profiles(NamedTuple):
         """By other indices, without the nodes that are -1 there."""
         item, friend = items[self.items.columns], users[self.friends.columns]
         friends = Csr(self.friends.ptr, friend).keep(friend >= 0)
-        return Profiles(Csr(self.items.ptr, item).keep(item >= 0), self.rating[item >= 0], friends)
+        kept = Csr(self.items.ptr, item).keep(item >= 0), self.rating[item >= 0]
+        return Profiles(*kept, friends, self.person.renumbered(users, items))
 
     def with_friends_likes(self, likes: Csr, most: int | None = None) -> tuple[Csr, np.ndarray]:
         """Each user's items and their friends' ``likes``, with a weight for each entry.

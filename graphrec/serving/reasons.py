@@ -5,7 +5,7 @@ import numpy as np
 from graphrec.ops.csr import Csr
 from graphrec.serving.catalogue import Catalogue, TrainingEdges
 from graphrec.serving.explanation import Node, Reason
-from graphrec.serving.profiles import Profiles
+from graphrec.serving.profiles import Person, Profiles
 from graphrec.serving.scorers import Scorer
 
 _MOST_EDGES = 1000  # of each kind
@@ -33,7 +33,7 @@ def find_reasons(
         ends = node("item", subject), node("entity", facts.columns[entry])
         return ends[inverse], str(edges.relations.raw[name]), ends[1 - inverse]
 
-    by_item, by_friend = _edge_effects(scorer, profile, item)
+    by_item, by_friend = _edge_effects(scorer, profile._replace(person=Person(user)), item)
     entries = facts.locate(np.array([item])).columns[:_MOST_EDGES]
     around = facts.columns[entries]
     scores = scorer.with_facts(user, item, _leaving_out(around, np.arange(-1, len(around))))
@@ -80,9 +80,8 @@ def _edge_effects(scorer: Scorer, profile: Profiles, item: int) -> list[np.ndarr
     step = min(256, _ENTRIES_AT_ONCE // (len(own) + len(friends) + 1) + 1)
     for part in np.split(left_out, range(step, len(left_out), step)):
         ptr, kept = _leaving_out(np.arange(len(own)), part)
-        variants = Profiles(
-            Csr(ptr, own[kept]), profile.rating[kept], _leaving_out(friends, part - len(own))
-        )
+        others = _leaving_out(friends, part - len(own))
+        variants = Profiles(Csr(ptr, own[kept]), profile.rating[kept], others, profile.person)
         scores.append(scorer.folded_in(variants).tile(np.arange(len(part)), np.array([item])))
     found, effects = np.concatenate(scores)[:, 0], np.zeros(len(own) + len(friends))
     effects[left_out[1:]] = found[0] - found[1:]

@@ -169,6 +169,7 @@ class Recommender:
         friends: Any = None,
         k: int = 10,
         *,
+        weights: Any = None,
         allow: Any = None,
         deny: Any = None,
         exclude_seen: bool = True,
@@ -183,6 +184,7 @@ class Recommender:
             ratings: One for each item, or a mapping from items. Without one an item is a like, or
                 has the highest rating.
             friends: Users whom they trust.
+            weights: In the same forms as ratings, such as numbers of plays. PathRanker reads them.
             allow, deny: Item ids, as in :meth:`recommend`.
 
         Returns:
@@ -193,9 +195,10 @@ class Recommender:
         if filters.allowed or filters.denied:
             raise InputError("a newcomer has no id, so allow and deny must be plain lists of items")
         profile, seen = profile_of(
-            items, ratings, friends, self.scorer, self.catalogue, self.training
+            items, ratings, weights, friends, self.scorer, self.catalogue, self.training
         )
-        is_blank = not (len(profile.items.columns) or len(profile.friends.columns))
+        read = seen if self.scorer.reads_dislikes else profile.items
+        is_blank = not (len(read.columns) or len(profile.friends.columns))
         scorer = self.scorer if is_blank else self.scorer.folded_in(profile)
         user = np.array([-1 if is_blank else 0])
         lists = scorer.top(user, k, seen if exclude_seen else None, among=filters.among)

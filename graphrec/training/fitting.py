@@ -9,7 +9,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, RELATES, TRUSTS, Ids, Task, edges, split
-from graphrec.data.events import merge_repeats
+from graphrec.data.events import merge_repeats, with_rows_as_times, with_ties_broken
 from graphrec.data.likes import (
     describe_likes,
     like_threshold,
@@ -108,12 +108,16 @@ def fit(
     if not isinstance(model, Model):
         raise InputError(f"fit takes a model such as ARMF(), or its name, not {model!r}")
     task = task or model.tasks[0]
+    if model.batch_by == "sequence" and "time" not in graph[RATES] and "position" in graph[RATES]:
+        valid = None if valid is None else with_rows_as_times(valid, after=graph)
+        graph = with_rows_as_times(graph)
     check_request(model, "auto" if plan else type(model).__name__, graph, task)
     if epochs not in (None, "set"):
         model = model.with_settings(epochs=epochs)
     if valid is not None:
         require_match(Ids(graph["user"].raw_id), valid, "validation")
-        if model.needs_time and "time" not in valid[RATES]:
+        needs_time = model.needs_time or getattr(model, "hold_out", None) in ("time", "last")
+        if needs_time and "time" in graph[RATES] and "time" not in valid[RATES]:
             raise InputError("the validation data needs times too, since it becomes the past")
 
     skips_zeros = task == "rating" and zero_is_unrated(graph, min_rating)
@@ -227,8 +231,12 @@ def _recommender(
     run: Run, graph: HeteroData, valid: HeteroData | None, training: Training
 ) -> Recommender:
     catalogue, later = catalogue_of(run.graph, graph, *([] if valid is None else [valid])), None
-    if valid is not None and run.scorer.event_times() is not None:
-        likes = select_likes(merge_repeats(valid), training.min_rating)
+    if valid is not None and run.scorer.takes_later:
+        likes = with_ties_broken(
+            select_likes(merge_repeats(valid), training.min_rating), training.seed
+        )
+        if "time" not in graph[RATES]:
+            likes = with_rows_as_times(likes, after=graph)
         own = (Ids(run.graph[kind].raw_id).find(likes[kind].raw_id) for kind in ("user", "item"))
         later = renumbered(as_arrays(Timeline.of(likes)._asdict()), *own)
     scorer = run.scorer if later is None else run.scorer.at(None, later)

@@ -7,6 +7,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RATES, RELATES, TRUSTS, Ids, Sizes, edges
+from graphrec.data.events import has_order, with_rows_as_times
 from graphrec.data.timeline import Timeline
 from graphrec.models.fallback import biases
 from graphrec.nn import views
@@ -42,8 +43,8 @@ def profiles_of(graph: HeteroData, later: Arrays | None = None) -> Profiles:
     """Of every user of a graph, with any ``later`` events of theirs."""
     by_user = views.likes(graph)[1]
     rating = graph[RATES].get("rating", torch.ones(len(by_user), device=by_user.source.device))
-    if "time" in graph[RATES]:
-        events = views.timeline(graph)
+    if has_order(graph):
+        events = views.timeline(graph if "time" in graph[RATES] else with_rows_as_times(graph))
         if later is not None:
             own = Timeline(*map(torch.from_numpy, later.values()))
             events = events.joined(own.select(own.user >= 0))

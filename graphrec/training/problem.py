@@ -6,8 +6,9 @@ from typing import Any
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Task
-from graphrec.data.events import merge_repeats, restrict
+from graphrec.data.events import merge_repeats, restrict, with_ties_broken
 from graphrec.data.likes import select_likes
+from graphrec.data.splits import cut_between
 from graphrec.errors import InputError
 from graphrec.evaluation.ranking import RankingProtocol
 from graphrec.evaluation.rating import RatingProtocol
@@ -53,15 +54,21 @@ class Problem:
         min_rating: float | None,
         train: HeteroData,
         valid: HeteroData | None,
+        seed: int = 0,
     ) -> "Problem":
         graph = merge_repeats(train)
         if task == "ranking":
-            graph = select_likes(graph, min_rating)
+            graph = select_likes(graph, min_rating, keeps_rest=model.uses_any)
         if not graph[RATES].num_edges:
             raise InputError("the training data has no like to learn from; is min_rating too high?")
-        graph = restrict(graph, {RATES, *model.needs, *model.uses})
+        read = graph.edge_types if model.uses_any else {RATES, *model.needs, *model.uses}
+        graph = restrict(graph, read)
+        if model.uses_any or model.needs_time:
+            graph = with_ties_broken(graph, seed)
         if valid is None:
             return cls(task, graph, None)
+        if model.uses_any:
+            graph.cut = cut_between(train, valid)
         catalogue, valid = catalogue_of(graph, train), merge_repeats(valid)
         if task == "rating":
             return cls(task, graph, Validation("rmse", RatingProtocol(catalogue, valid, ["rmse"])))

@@ -37,7 +37,7 @@ class Session:
 
     def run(self, model: Model, graph: HeteroData, valid: HeteroData | None) -> Run:
         """Train ``model``, and choose on ``valid`` whatever it leaves open."""
-        problem = Problem.of(model, self.task, self.min_rating, graph, valid)
+        problem = Problem.of(model, self.task, self.min_rating, graph, valid, self.seed)
         if isinstance(model, Blend):
             return self._keep(blend(self._members(model, graph, valid), model.weights, problem))
         data = self.folder and checksum(graph, *([] if valid is None else [valid]))

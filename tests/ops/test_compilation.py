@@ -78,9 +78,9 @@ def test_the_cache_watches_every_file_whose_helpers_other_kernels_call():
 
 def test_a_changed_helper_is_compiled_again(tmp_path):
     package = tmp_path / "graphrec" / "ops"
-    package.mkdir(parents=True)
+    (package / "paths").mkdir(parents=True)
     for path in jit.SHARED_FILES:
-        (package / path.name).write_text("")
+        (package / path.relative_to(Path(jit.__file__).parent)).write_text("")
     (package / "jit.py").write_text(Path(jit.__file__).read_text())
     header = "from graphrec.ops.jit import kernel\n"
     calls = "from graphrec.ops.random import helper\nprint(kernel(lambda: helper())())"

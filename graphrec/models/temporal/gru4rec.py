@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import PackedSequence
 from torch_geometric.data import HeteroData
 
 from graphrec.data import RATES, Sizes
-from graphrec.data.events import time_keys
+from graphrec.data.events import order_keys
 from graphrec.models.base import Model
 from graphrec.models.export import as_factors
 from graphrec.models.objectives import Batch, State
@@ -77,7 +77,7 @@ class GRU4Rec(Model, settings=Descent):
         self.output = nn.Linear(self.hidden, self.factors)
 
     def prepare(self, graph: HeteroData) -> None:
-        (user, item), time = graph[RATES].edge_index, time_keys(graph)
+        (user, item), time = graph[RATES].edge_index, order_keys(graph)
         order = torch.randperm(len(user), device=user.device)  # simultaneous events have no order
         order = order[time[order].argsort(stable=True)]
         order = order[user[order].argsort(stable=True)]

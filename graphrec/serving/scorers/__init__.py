@@ -5,6 +5,7 @@ from graphrec.serving.scorers.blend import BlendScorer, Member
 from graphrec.serving.scorers.factors import FactorScorer
 from graphrec.serving.scorers.network import NetworkScorer
 from graphrec.serving.scorers.paths import PathScorer
+from graphrec.serving.scorers.ranked_paths import RankedPathScorer
 
 __all__ = [
     "BlendScorer",
@@ -14,5 +15,6 @@ __all__ = [
     "Member",
     "NetworkScorer",
     "PathScorer",
+    "RankedPathScorer",
     "Scorer",
 ]

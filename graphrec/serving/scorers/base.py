@@ -79,6 +79,15 @@ class Scorer:
         """Ascending, for a model over time."""
         return self.state.get("event_time")
 
+    @property
+    def takes_later(self) -> bool:
+        """Whether validation events become its past."""
+        return self.event_times() is not None
+
+    @property
+    def reads_dislikes(self) -> bool:
+        return False
+
     def at(self, moment: int | None, later: Arrays | None = None) -> Self:
         """At a moment, or with ``later`` events as its past. Only a model over time changes."""
         if self.event_times() is None:

@@ -59,6 +59,10 @@ class BlendScorer(Scorer):
         times = (member.scorer.event_times() for member in self.members)
         return next((each for each in times if each is not None), None)
 
+    @property
+    def takes_later(self) -> bool:
+        return any(member.scorer.takes_later for member in self.members)
+
     def at(self, moment: int | None, later: Arrays | None = None) -> Self:
         members = [
             x._replace(scorer=x.scorer.at(moment, later and renumbered(later, x.users, x.items)))

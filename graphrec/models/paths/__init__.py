@@ -1,0 +1,1 @@
+"""PathRanker, and how its paths and its examples come from a graph."""

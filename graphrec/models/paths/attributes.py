@@ -1,0 +1,83 @@
+"""What items have in common: the nodes, neither users nor items, within two edges of them."""
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+from torch_geometric.data import HeteroData
+
+from graphrec.data import EdgeType
+from graphrec.models.paths.matrices import degrees, flipped, matrix_of, thinned, times
+from graphrec.ops.pruned import pruned_product, strongest
+from graphrec.serving.paths.popularity import untied
+
+_MOST_ATTRIBUTES = 100  # of an item: its rarest
+_MOST_RELATIONS = 4
+
+
+def attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array]]:
+    """Unit TF-IDF rows for the items: over all relations, and over the most shared one by one."""
+    sides = sorted(set(graph.node_types) - {"user", "item"})
+    found: dict[str, dict[str, csr_array]] = {}  # by relation, then by the type reached
+    direct = _leaving(graph, "item", sides)
+    for name, middle, first in direct:
+        found.setdefault(name, {})[middle] = first
+        for relation, nodes, second in _leaving(graph, middle, sides):
+            reached = pruned_product(first, thinned(second, 5 * _MOST_ATTRIBUTES), _MOST_ATTRIBUTES)
+            own = found.setdefault(relation, {})
+            own[nodes] = own[nodes] + reached if nodes in own else reached
+    if not found:
+        return None, {}
+
+    def joined(parts: dict[str, csr_array]) -> csr_array:
+        shapes = {kind: (graph["item"].num_nodes, graph[kind].num_nodes) for kind in sides}
+        blocks = [parts.get(kind, csr_array(shapes[kind], dtype=np.float32)) for kind in sides]
+        return hstack(blocks, format="csr").sign()
+
+    by_relation = {name: joined(parts) for name, parts in found.items()}
+    whole = sum(by_relation.values()).sign()  # type: ignore[union-attr]
+    shared = {
+        name: np.minimum(degrees(x)[1] - 1, 50).clip(0).sum() for name, x in by_relation.items()
+    }
+    best = sorted(filter(shared.__getitem__, shared), key=lambda name: -shared[name])
+    apart = best[:_MOST_RELATIONS] if len(best) > 1 else []
+    return _tf_idf(whole), {f"its {name}": _tf_idf(by_relation[name]) for name in apart}
+
+
+def _leaving(graph: HeteroData, kind: str, sides: list[str]) -> list[tuple[str, str, csr_array]]:
+    """The relations between a node type and the side types, each as a matrix from the first."""
+    found = []
+    for edge_type in graph.edge_types:
+        head, _, tail = edge_type
+        if not ((head == kind and tail in sides) or (tail == kind and head in sides)):
+            continue
+        for name, matrix in _by_relation(graph, edge_type):
+            if head == kind:
+                found.append((name, tail, matrix))
+            if tail == kind:
+                found.append((name, head, flipped(matrix)))
+    return found
+
+
+def _by_relation(graph: HeteroData, edge_type: EdgeType) -> list[tuple[str, csr_array]]:
+    """The commonest relations of triples apart, and the rest together."""
+    store = graph[edge_type]
+    if "relation" not in store:
+        return [(edge_type[1], matrix_of(graph, edge_type))]
+    names, counts, found = store.get("relation_names"), store.relation.bincount(), []
+    place = (-counts).argsort(stable=True).argsort().clamp(max=4 * _MOST_RELATIONS)
+    for at in place[counts > 0].unique().tolist():
+        relation, *others = (place == at).nonzero().flatten().tolist()
+        part = graph.edge_subgraph({edge_type: place[store.relation] == at})
+        name = "other facts" if others else str(names[relation] if names else relation)
+        found.append((name, matrix_of(part, edge_type)))
+    return found
+
+
+def _tf_idf(matrix: csr_array) -> csr_array:
+    """An attribute that no other item has joins nothing, and is left out."""
+    holders = degrees(matrix)[1]
+    rarity = np.log1p(matrix.shape[0] / holders.clip(1)) * (holders > 1) * untied(len(holders))
+    weighted = times(matrix, None, rarity)
+    weighted = weighted.copy()
+    weighted.eliminate_zeros()
+    weighted = strongest(weighted, _MOST_ATTRIBUTES)
+    return times(weighted, weighted.power(2).sum(1).clip(1e-12) ** -0.5, None)

@@ -1,0 +1,150 @@
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import pad
+from torch_geometric.data import HeteroData
+
+from graphrec.data import IS, RATES, RELATES, TRUSTS, Sizes
+from graphrec.data.events import has_order
+from graphrec.data.splits import usual_cut
+from graphrec.errors import InputError
+from graphrec.models.base import Model
+from graphrec.models.export import as_arrays, trained_model
+from graphrec.models.objectives import State
+from graphrec.models.paths import definition
+from graphrec.models.paths.derive import derive
+from graphrec.models.paths.examples import Examples
+from graphrec.models.paths.hiding import folds
+from graphrec.models.paths.learning import learn_mixture, learn_ranker
+from graphrec.nn import ListRanker, PathConv, PathMixture
+from graphrec.nn.list_ranker import take_sizes
+from graphrec.ops.paths.layout import INPUTS_A_PATH
+from graphrec.serving import Scorer
+from graphrec.serving.paths.engine import Engine, input_count
+from graphrec.serving.paths.plan import Plan
+from graphrec.serving.scorers import RankedPathScorer
+from graphrec.serving.trained_model import Arrays
+
+_WIDE_LISTS = 1000  # from which the first stage learns, each with three times the candidates
+
+
+class PathRanker(Model):
+    r"""Messages go from a user along every kind of path, and a small network ranks what arrives.
+
+    .. math:: x^{(p)}_u = r_u T_{p_1} \cdots T_{p_n}, \qquad s_{ui} = f(x^{(1)}_{ui}, x^{(2)}_{ui}, \dots)
+
+    :math:`r_u` is the user's own edges, and each :math:`T` is a sparse table made from the graph's
+    edge types: items with the same fans, friends, shared facts, what comes next. No user or item
+    has a weight of its own. A learnt mixture of the paths proposes candidates, and :math:`f` ranks
+    them. Both learn from hidden edges, whose features come from tables that never saw them.
+
+    Args:
+        hold_out: Which edges are hidden: the newest (``"time"``), each user's ``"last"``, or
+            ``"random"`` ones. By default as ``valid`` was divided from the training data, and
+            without it as :func:`graphrec.split` would divide.
+        candidates: How many items the network ranks for a user. The others follow in the order
+            of the first stage.
+        neighbours: The entries in a row of a table, and the number of nearest users.
+        rank: The most singular vectors of the likes.
+        hidden: The network's hidden units.
+        lists: The most lists of candidates to learn from. A small graph gives several for a user.
+
+    Shapes: a graph in; the tables, each user's edges and the two stages' weights out.
+    """
+
+    uses = (TRUSTS, RELATES, IS)
+    uses_any = True
+
+    hold_out: Literal["time", "last", "random"] | None = None
+    candidates: PositiveInt = 200
+    neighbours: PositiveInt = 100
+    rank: PositiveInt = 256
+    hidden: PositiveInt = 32
+    lists: PositiveInt = 20_000
+
+    def search_space(self) -> dict:
+        return self.around("candidates", "neighbours", "rank", "hidden")
+
+    def build(self, sizes: Sizes) -> None:
+        # The graph's edge types decide the sizes.
+        self.conv, self.mixture, self.ranker = PathConv(), PathMixture(0, 0), ListRanker(0, 0, 0)
+        self.worth = nn.Buffer(torch.zeros(0, 2))
+        self.register_load_state_dict_pre_hook(take_sizes)
+
+    def prepare(self, graph: HeteroData) -> None:
+        cut = vars(self)["hold_out"] = self.hold_out or getattr(graph, "cut", usual_cut(graph))
+        if (cut == "time" and "time" not in graph[RATES]) or (
+            cut == "last" and not has_order(graph)
+        ):
+            needed = "a time column" + " or ordered=True" * (cut == "last")
+            raise InputError(f"hold_out={cut!r} needs {needed}")
+
+    def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
+        device, parts, left = graph[RATES].edge_index.device, list[Examples](), self.lists
+        seed = int(torch.randint(2**62, (), generator=rng, device=rng.device))
+        for fold in folds(graph.detach().cpu(), self.hold_out, np.random.default_rng(seed)):
+            tables = self._tables(fold.graph, device)
+            plan = Plan.unpacked(tables["plan"])
+            if not parts:
+                wide = Engine(tables | as_arrays(self._weights(plan)), 3 * self.candidates)
+                learn_mixture(self.mixture, plan, Examples.of(wide, fold, _WIDE_LISTS).to(device))
+            engine = Engine(tables | as_arrays(self._weights(plan)), self.candidates)
+            parts.append(Examples.of(engine, fold, left))
+            if (left := left - parts[-1].size) < self.lists // 4:  # too few for another fold
+                break
+        if left < self.lists:
+            examples, parts = Examples.joined(parts).to(device), []
+            self.worth = learn_ranker(self.ranker, plan, examples)
+
+    def forward(self, graph: HeteroData) -> State:
+        device = graph[RATES].edge_index.device
+        tables = self._tables(graph.detach().cpu(), device)
+        state = {name: torch.from_numpy(each).to(device) for name, each in tables.items()}
+        return state | self._weights(Plan.unpacked(tables["plan"]))
+
+    def score_all(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        return definition.all_scores(self, state, users)[:, items]
+
+    def score(self, state: State, users: Tensor, items: Tensor) -> Tensor:
+        distinct, row = users.unique(return_inverse=True)
+        return definition.all_scores(self, state, distinct)[row, items]
+
+    def export(self, graph: HeteroData) -> Scorer:
+        device = graph[RATES].edge_index.device
+        state = self._tables(graph.detach().cpu(), device)
+        state |= as_arrays(self._weights(Plan.unpacked(state["plan"])))
+        tile = max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
+        model = trained_model(self, device)
+        return RankedPathScorer(
+            model=model, state=state, fallback=None, tile_shape=tile
+        ).with_fallback()  # type: ignore[arg-type]
+
+    def _tables(self, graph: HeteroData, device: torch.device) -> Arrays:
+        tables = derive(graph, self.hold_out, self.neighbours, self.rank, device)
+        if not len(self.ranker.linear):
+            self._start(Plan.unpacked(tables["plan"]), device)
+        return tables
+
+    def _start(self, plan: Plan, device: torch.device) -> None:
+        """Untrained, both stages add up the paths that propose."""
+        proposes = torch.tensor([plan.proposes(path) for path in plan.paths])
+        self.mixture = PathMixture(int(proposes.sum()), len(plan.item_kinds))
+        self.ranker = ListRanker(input_count(plan), len(plan.paths) + 1, self.hidden)
+        self.ranker.linear.data[INPUTS_A_PATH * proposes.nonzero()] = 4 / proposes.sum()
+        self.worth = torch.zeros(len(plan.kinds), 2)
+        self.to(device)
+
+    def _weights(self, plan: Plan) -> State:
+        if input_count(plan) != len(self.ranker.linear):
+            raise InputError("the graph's edge types are not those that the model was made for")
+        proposing = [at for at, path in enumerate(plan.paths) if plan.proposes(path)]
+        proposal = self.worth.new_zeros(len(plan.paths))
+        proposal[proposing] = self.mixture.weights
+        weights = {f"ranker.{name}": each for name, each in self.ranker.named_parameters()}
+        for name in "ranker.hidden", "ranker.context", "ranker.output":  # a kernel takes four units
+            weights[name] = pad(weights[name], (0, -self.hidden % 4))
+        stages = weights | {"proposal": proposal, "prior": self.mixture.prior, "worth": self.worth}
+        return {name: each.detach().clone() for name, each in stages.items()}

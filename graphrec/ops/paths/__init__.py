@@ -1,0 +1,1 @@
+"""PathRanker's kernels. ``graphrec.nn.path_features`` defines what they compute."""

@@ -1,0 +1,1 @@
+"""Serving PathRanker: the plan of its paths, what starts along them, and where it arrives."""
