@@ -3,25 +3,73 @@
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
+from torch_geometric.data import HeteroData
 
+from graphrec.data import RATES
+from graphrec.data.events import order_keys
 from graphrec.data.splits import Cut
+from graphrec.models.paths.matrices import degrees, matrix_of, scaled, thinned
 from graphrec.ops.csr import Csr
 from graphrec.ops.simd import padded
-from graphrec.serving.paths.plan import Plan, Step
+from graphrec.ops.sorting import sort_stably
+from graphrec.ops.svd import right_singular_vectors
+from graphrec.serving.paths.histories import Histories
+from graphrec.serving.paths.plan import LIKES, Plan, Step
+from graphrec.serving.paths.popularity import TREND_FEATURES
 from graphrec.serving.trained_model import Arrays
+
+HUB = 500  # a node with more edges of a type is sampled
 
 
 class Builder:
-    """Each method that adds a step returns its name, by which later steps refer to it."""
+    """Each method that adds a step returns its name, and adding it again changes nothing.
 
-    def __init__(self, cut: Cut) -> None:
-        self.plan, self.state = Plan(cut=cut), dict[str, np.ndarray]()
-        self.own: dict[str, Csr] = {}
+    Attributes:
+        likes: From users to items. ``onward`` is the same as the last step of a product.
+        half_lives: With which older likes fade, where the next one is to be predicted.
+    """
+
+    def __init__(
+        self, graph: HeteroData, cut: Cut, neighbours: int, rank: int, device: torch.device
+    ) -> None:
+        self.graph, self.plan, self.device = graph, Plan(cut=cut), device
+        self.likes = matrix_of(graph, RATES)
+        self.onward = thinned(scaled(self.likes, 0, 0.4), HUB)
+        self.degree = degrees(self.likes)[1].clip(1)
+        self.neighbours, self.rank = neighbours, min(rank, min(self.likes.shape) // 4)
+        self.half_lives = () if cut == "random" else (0.1, 1.5, 6.0)
+        likes, self.attributes = self.histories(by_time=cut != "random")
+        self.own, self.state = {LIKES: likes}, {"degree": self.degree}
         self.tables: dict[str, csr_array] = {}
         self._targets: dict[str, str] = {}
         self._factors: list[np.ndarray] = []
         self._features: list[np.ndarray] = []
+
+    @property
+    def weighings(self) -> list[tuple[dict[str, Any], str]]:
+        """The ways to weigh a user's likes, each with the kind of evidence that it is."""
+        names = filter(self.attributes.__contains__, ("rating", "weight"))
+        by_age = [({"half_life": each}, "order") for each in self.half_lives]
+        return [*by_age, *(({"by": name}, f"{name}s") for name in names)]
+
+    def histories(self, by_time: bool) -> tuple[Csr, Arrays]:
+        """Each user's likes, and their attributes."""
+        events = self.graph[RATES]
+        user, item = events.edge_index
+        order = sort_stably(order_keys(self.graph) if by_time else item)[1]
+        order = order[sort_stably(user[order])[1]].numpy()
+        names = filter(events.__contains__, ("rating", "weight", "time"))
+        likes = Csr(self.likes.indptr.astype(np.int64), item.numpy()[order])
+        return likes, {name: events[name].numpy()[order] for name in names}
+
+    def singular(self, matrix: csr_array, rank: int) -> tuple[np.ndarray, ...]:
+        found = right_singular_vectors(matrix, max(rank, 1), self.device)
+        return tuple(each.cpu().numpy() for each in found)
+
+    def nearest_users(self) -> str:
+        return self.best(self.send(self.start(LIKES), "fans"), self.neighbours)
 
     def table(self, name: str, matrix: csr_array, phrase: str, nodes: str = "item") -> str:
         """``phrase`` has places for an edge's two ends, and ``nodes`` is the type of the second."""
@@ -43,7 +91,9 @@ class Builder:
         self.plan.item_kinds.append(kind)
 
     def start(self, source: str, nodes: str = "item", kind: str = "", **weighing: Any) -> str:
-        said = ", ".join(f"{key} {value}".replace("_", "-") for key, value in weighing.items())
+        said = ", ".join(
+            f"{key} {value}".replace("_", "-") for key, value in weighing.items() if value
+        )
         name = f"{source} ({said})" if said else source
         return self._add(name, "start", source, nodes, kind=kind, **weighing)
 
@@ -55,10 +105,12 @@ class Builder:
         return self._add(f"{source} < {table}", "gather", source, "item", operand=table, kind=kind)
 
     def project(self, source: str, factors: str, rank: int, kind: str) -> str:
-        name, given = f"{source} > {factors} at rank {rank}", {"size": padded(rank), "kind": kind}
+        rank = padded(max(rank, 1))
+        name, given = f"{source} > {factors} at rank {rank}", {"size": rank, "kind": kind}
         return self._add(name, "project", source, "item", operand=factors, **given)
 
-    def best(self, source: str, size: int, power: int = 1) -> str:
+    def best(self, source: str, size: int | None = None, power: int = 1) -> str:
+        size = size or (self.neighbours + 1) // 2
         name = f"{source}, best {size}" + f" to the power {power}" * (power > 1)
         return self._add(name, "best", source, self.plan.step(source).nodes, size=size, power=power)
 
@@ -69,18 +121,28 @@ class Builder:
     def finished(self) -> Arrays:
         tables = self.tables.values()
         lengths = np.concatenate([np.diff(each.indptr) for each in tables])
-        return self.state | {
-            "plan": self.plan.packed(),
-            "ptr": np.append(0, lengths.cumsum(dtype=np.int64)),
-            "columns": np.concatenate([each.indices for each in tables], dtype=np.int32),
-            "values": np.concatenate([each.data for each in tables], dtype=np.float32),
-            "factors": np.hstack(self._factors),
-            "item_features": np.stack(self._features, 1, dtype=np.float32),
-            "most_nodes": np.array(max(max(each.shape) for each in tables)),
-        }
+        self.plan.item_kinds += ["time"] * TREND_FEATURES * ("trends" in self.state)
+        return (
+            self.state
+            | Histories(self.own, self.attributes).as_state()
+            | {
+                "plan": self.plan.packed(),
+                "ptr": np.append(0, lengths.cumsum(dtype=np.int64)),
+                "columns": np.concatenate([each.indices for each in tables], dtype=np.int32),
+                "values": np.concatenate([each.data for each in tables], dtype=np.float32),
+                "factors": np.hstack(self._factors),
+                "item_features": np.stack(self._features, 1, dtype=np.float32),
+                "most_nodes": np.array(max(max(each.shape) for each in tables)),
+            }
+        )
 
     def _add(self, name: str, operation: Any, source: str, nodes: str, **rest: Any) -> str:
         if all(step.name != name for step in self.plan.steps):
             step = Step(name=name, operation=operation, source=source, nodes=nodes, **rest)
             self.plan.steps.append(step)
         return name
+
+
+def quoted(text: str) -> str:
+    """A caller's text, fit to stand in a phrase."""
+    return text.replace("{", "{{").replace("}", "}}")

@@ -86,7 +86,9 @@ def _scores(
     softened = ratio.sign() * ((1 + ratio.abs()) ** 0.25 - 1)
     inputs = [sums / highest, softened, seconds / _highest(seconds[best].abs())]
     inputs = torch.cat([torch.stack(inputs, 2).flatten(1), features], 1)
-    context = torch.cat([highest.log().nan_to_num(posinf=0), (~unseen).sum()[None].log1p()])
+    seen = (~unseen).sum()[None]
+    usual = features[~unseen].sum(0) / seen.clamp(min=1)
+    context = torch.cat([highest.log().nan_to_num(posinf=0), usual, seen.log1p()])
     ranked = model.ranker(inputs[None], context[None])[0]
     lowest = ranked[best].min() if len(best) else 0
     below = lowest - 0.01 + (first / weakest).clamp(max=1).log()

@@ -19,7 +19,8 @@ from graphrec.serving.trained_model import Arrays
 
 _RANDOM_FOLDS = 8  # so that each hides an eighth
 _TIME_SHARE, _TIME_STEP = 0.1, 0.05  # of the events: hidden by a cut, and between two cuts
-_LAST_SHARE, _MOST_LAST = 0.04, 8  # of a user's items are hidden at once
+_GROUPS, _MOST_LAST = 3, 6  # of users who take turns, and of each one's items
+_MOST_LISTS = 100_000  # whose histories a fold holds
 
 
 class Fold(NamedTuple):
@@ -67,28 +68,25 @@ def _in_time(graph: HeteroData, rng: np.random.Generator) -> Iterator[Fold]:
 
 
 def _last(graph: HeteroData, rng: np.random.Generator) -> Iterator[Fold]:
-    """Each of a user's last few items makes a list. The next fold hides the few before those."""
+    """A fold hides the last few items of some users, and each of those items makes a list."""
     order = sort_stably(order_keys(graph))[1]
     user, by_user = sort_stably(graph[RATES].edge_index[0, order])
     events, user = select_events(graph, order[by_user]), user.numpy()
     counts = np.bincount(user)
     place, length = Csr(np.append(0, counts.cumsum()), user).places(), counts[user]
-    few = np.clip(_LAST_SHARE * length, 1, _MOST_LAST).astype(int)
+    visible = length - np.minimum(length // 2, _MOST_LAST)
+    group = (rng.permutation(len(counts)) % _GROUPS)[user]
     columns = {name: x.numpy() for name, x in events[RATES].items() if name != "edge_index"}
     columns["item"] = events[RATES].edge_index[1].numpy()
-    for number in range(1, 5):
-        visible = (length - number * few).clip(1)
-        rows = rng.permutation(
-            np.flatnonzero((place >= visible) & (place < length - (number - 1) * few))
-        )
+    for number in range(_GROUPS):
+        is_hidden = (group == number) & (place >= visible)
+        rows = rng.permutation(np.flatnonzero(is_hidden))[:_MOST_LISTS]
         ahead = place[rows] - visible[rows]
         between = Csr(np.append(0, ahead.cumsum()), np.empty(ahead.sum()))
         earlier = (rows - ahead)[between.owners()] + between.places()
         later = {name: x[earlier] for name, x in columns.items()} | {"user": between.owners()}
         wanted = Csr(np.arange(len(rows) + 1), columns["item"][rows])
-        yield Fold(
-            select_events(events, torch.from_numpy(place < visible)), user[rows], wanted, later
-        )
+        yield Fold(select_events(events, torch.from_numpy(~is_hidden)), user[rows], wanted, later)
 
 
 def _fold(

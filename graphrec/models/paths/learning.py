@@ -1,5 +1,6 @@
 """Fitting the two stages to examples."""
 
+import os
 from collections.abc import Callable, Iterator
 
 import torch
@@ -10,8 +11,8 @@ from graphrec.nn import ListRanker, PathMixture
 from graphrec.ops.paths.layout import INPUTS_A_PATH
 from graphrec.serving.paths.plan import Plan
 
-_LISTS_A_STEP = 48
-_PASSES, _MOST_STEPS = 6, 1500
+_LISTS_A_STEP = 96
+_PASSES, _MOST_STEPS = int(os.environ.get("PS", 8)), 2500
 _WITHOUT_A_KIND = 0.15  # of the lists, so that the ranker can do without any one kind of evidence
 
 
@@ -40,7 +41,10 @@ def learn_ranker(ranker: ListRanker, plan: Plan, examples: Examples) -> Tensor:
     """
     is_held = examples.users % 5 == 0
     examples = examples.select(is_held.byte().argsort(stable=True))
-    others, sample = int((~is_held).sum()), examples.inputs[:500][~examples.is_empty[:500]].float()
+    others, sample = (
+        int((~is_held).sum()),
+        examples.inputs[:500][examples.log_weight[:500] >= 0].float(),
+    )
     mean, scale = sample.mean(0), sample.std(0, correction=0).clamp(min=0.05)
     context = examples.context.mean(0), examples.context.std(0, correction=0).clamp(min=0.3)
     for part in examples.inputs.split(256):
@@ -103,7 +107,7 @@ def _masks(plan: Plan) -> tuple[Tensor, Tensor]:
     inputs = [kind for kind in paths for _ in range(INPUTS_A_PATH)] + plan.item_kinds
     first, second = (
         torch.tensor([[float(own != kind) for own in kinds] for kind in (*plan.kinds, None)])
-        for kinds in (inputs, [*paths, ""])
+        for kinds in (inputs, [*paths, *plan.item_kinds, ""])
     )
     return first, second
 

@@ -23,7 +23,7 @@ from graphrec.nn import ListRanker, PathConv, PathMixture
 from graphrec.nn.list_ranker import take_sizes
 from graphrec.ops.paths.layout import INPUTS_A_PATH
 from graphrec.serving import Scorer
-from graphrec.serving.paths.engine import Engine, input_count
+from graphrec.serving.paths.engine import Engine, context_count, input_count
 from graphrec.serving.paths.plan import Plan
 from graphrec.serving.scorers import RankedPathScorer
 from graphrec.serving.trained_model import Arrays
@@ -62,8 +62,8 @@ class PathRanker(Model):
     candidates: PositiveInt = 200
     neighbours: PositiveInt = 100
     rank: PositiveInt = 256
-    hidden: PositiveInt = 32
-    lists: PositiveInt = 20_000
+    hidden: PositiveInt = 64
+    lists: PositiveInt = 30_000
 
     def search_space(self) -> dict:
         return self.around("candidates", "neighbours", "rank", "hidden")
@@ -85,14 +85,17 @@ class PathRanker(Model):
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
         device, parts, left = graph[RATES].edge_index.device, list[Examples](), self.lists
         seed = int(torch.randint(2**62, (), generator=rng, device=rng.device))
-        for fold in folds(graph.detach().cpu(), self.hold_out, np.random.default_rng(seed)):
+        draws = np.random.default_rng(seed)
+        for fold in folds(graph.detach().cpu(), self.hold_out, draws):
             tables = self._tables(fold.graph, device)
             plan = Plan.unpacked(tables["plan"])
             if not parts:
                 wide = Engine(tables | as_arrays(self._weights(plan)), 3 * self.candidates)
-                learn_mixture(self.mixture, plan, Examples.of(wide, fold, _WIDE_LISTS).to(device))
+                learn_mixture(
+                    self.mixture, plan, Examples.of(wide, fold, _WIDE_LISTS, draws).to(device)
+                )
             engine = Engine(tables | as_arrays(self._weights(plan)), self.candidates)
-            parts.append(Examples.of(engine, fold, left))
+            parts.append(Examples.of(engine, fold, left, draws))
             if (left := left - parts[-1].size) < self.lists // 4:  # too few for another fold
                 break
         if left < self.lists:
@@ -132,7 +135,7 @@ class PathRanker(Model):
         """Untrained, both stages add up the paths that propose."""
         proposes = torch.tensor([plan.proposes(path) for path in plan.paths])
         self.mixture = PathMixture(int(proposes.sum()), len(plan.item_kinds))
-        self.ranker = ListRanker(input_count(plan), len(plan.paths) + 1, self.hidden)
+        self.ranker = ListRanker(input_count(plan), context_count(plan), self.hidden)
         self.ranker.linear.data[INPUTS_A_PATH * proposes.nonzero()] = 4 / proposes.sum()
         self.worth = torch.zeros(len(plan.kinds), 2)
         self.to(device)

@@ -84,6 +84,18 @@ def describe(program: Program, items: Items, work: Workspace, candidates: int, c
 
 
 @helper
+def describe_user(items: Items, work: Workspace, seen: np.ndarray) -> None:
+    """The context ends in the mean features of the user's items, and the log of their number."""
+    means = work.context[-1 - items.features.shape[1] :]
+    for column in range(items.features.shape[1]):
+        summed = np.float32(0)
+        for item in seen:
+            summed += items.features[item, column]
+        means[column] = summed / max(len(seen), 1)
+    means[-1] = np.log1p(len(seen))
+
+
+@helper
 def _scale(sums: np.ndarray, softened: np.ndarray, second: np.ndarray, candidates: int) -> float:
     """Returns the log of the path's strength for this user."""
     summed = highest = second_highest = np.float32(0)

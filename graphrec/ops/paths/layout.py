@@ -44,7 +44,7 @@ class Network(NamedTuple):
     """One hidden layer beside a linear one."""
 
     hidden: np.ndarray  # [inputs, units]
-    context: np.ndarray  # [paths + 2, units], of which the last row is the bias
+    context: np.ndarray  # [context + 1, units], of which the last row is the bias
     output: np.ndarray  # [units]
     linear: np.ndarray  # [inputs]
 

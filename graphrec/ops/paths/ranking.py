@@ -4,7 +4,7 @@ import numpy as np
 
 from graphrec.ops.jit import helper, kernel
 from graphrec.ops.lookup import row_holds
-from graphrec.ops.paths.features import choose, describe, propose
+from graphrec.ops.paths.features import choose, describe, describe_user, propose
 from graphrec.ops.paths.layout import Items, Network, Program, Signals, Workspace
 from graphrec.ops.paths.steps import follow
 from graphrec.ops.simd import SIMD_WIDTH, fill, greater, load, store
@@ -52,9 +52,10 @@ def serve(
                     count += 1
                     work.chosen[count], slot[item] = item, count
         describe(program, items, work, candidates, count)
-        work.context[-1] = np.log1p(len(seen))
+        describe_user(items, work, seen)
         if len(inputs):
             for at in range(count):
+                work.scores[at + 1] = totals[work.chosen[at + 1]]
                 for column in range(inputs.shape[2]):
                     inputs[user, at, column] = work.inputs[column, at + 1]
             for column in range(context.shape[1]):

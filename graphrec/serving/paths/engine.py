@@ -56,9 +56,10 @@ class Engine:
         return answers.reshape(users, len(items))
 
     def inputs(self, histories: Histories) -> Served:
-        """The candidates and what the ranker would read of them, without any score."""
+        """The candidates and what the ranker would read of them, with their first-stage scores."""
         served = self._serve(histories, describes=True)
-        return served._replace(items=served.items[:, : self.candidates])
+        items, scores = (each[:, : self.candidates] for each in served[:2])
+        return served._replace(items=items, scores=scores)
 
     @cached_property
     def program(self) -> Program:
@@ -102,7 +103,7 @@ class Engine:
             np.full((users, 2 * self.candidates), -np.inf, np.float32),
             np.empty(answers, np.float32),
             np.zeros((users * describes, self.candidates, inputs), np.float32),
-            np.zeros((users * describes, len(self.plan.paths) + 1), np.float32),
+            np.zeros((users * describes, context_count(self.plan)), np.float32),
         )
         exclude = exclude or Csr(np.zeros(users + 1, np.int64), _NOTHING)
         asked = asked or (np.zeros((2, users), np.int64), _NOTHING, _NOTHING)
@@ -135,7 +136,7 @@ class Engine:
             np.empty(items + 1, np.uint32),
             np.zeros(slots, np.uint32),
             np.zeros((len(self.network.hidden), slots), np.float32),
-            np.zeros(len(self.plan.paths) + 1, np.float32),
+            np.zeros(context_count(self.plan), np.float32),
             np.zeros(slots, np.float32),
         )
 
@@ -143,6 +144,10 @@ class Engine:
 def item_features(state: Arrays) -> np.ndarray:
     features = state["item_features"]
     return np.hstack([features, state["trends"]]) if "trends" in state else features
+
+
+def context_count(plan: Plan) -> int:
+    return len(plan.paths) + len(plan.item_kinds) + 1
 
 
 def input_count(plan: Plan) -> int:

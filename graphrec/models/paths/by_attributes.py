@@ -1,19 +1,43 @@
-"""What items have in common: the nodes, neither users nor items, within two edges of them."""
+"""The paths through what items have in common: nodes of other types within two edges of them."""
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 from torch_geometric.data import HeteroData
 
 from graphrec.data import EdgeType
+from graphrec.models.paths.builder import HUB, Builder, quoted
 from graphrec.models.paths.matrices import degrees, flipped, matrix_of, thinned, times
 from graphrec.ops.pruned import pruned_product, strongest
+from graphrec.serving.paths.plan import LIKES
 from graphrec.serving.paths.popularity import untied
 
 _MOST_ATTRIBUTES = 100  # of an item: its rarest
 _MOST_RELATIONS = 4
+_KIND = "knowledge"
 
 
-def attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array]]:
+def add(paths: Builder) -> None:
+    whole, by_relation = _attributes(paths.graph)
+    if whole is None:
+        return
+    popular = paths.degree**0.05 * untied(len(paths.degree))  # which win a tie
+    holders = strongest(times(flipped(whole), None, popular), HUB)
+    related = pruned_product(whole, holders, paths.neighbours, diagonal=False)
+    paths.table("related", related, "{} is related to {}")
+    paths.item_feature(np.log(related.sum(0) + 0.01), _KIND)
+    liked = paths.start(LIKES)
+    paths.send(paths.best(paths.send(liked, "related", _KIND)), "alike", _KIND)
+    paths.send(paths.best(paths.send(liked, "alike")), "related", _KIND)
+    faded = [paths.start(LIKES, half_life=each) for each in paths.half_lives]
+    for source in faded:
+        paths.send(source, "related", _KIND)
+    for name, matrix in {"attributes": whole, **by_relation}.items():
+        paths.table(name, matrix, f"{{}} shares {quoted(name)} with {{}}", "attribute")
+        for source in liked, *faded[: 2 * (matrix is whole)]:
+            paths.gather(paths.send(source, name), name, _KIND)
+
+
+def _attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array]]:
     """Unit TF-IDF rows for the items: over all relations, and over the most shared one by one."""
     sides = sorted(set(graph.node_types) - {"user", "item"})
     found: dict[str, dict[str, csr_array]] = {}  # by relation, then by the type reached
@@ -21,7 +45,7 @@ def attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array
     for name, middle, first in direct:
         found.setdefault(name, {})[middle] = first
         for relation, nodes, second in _leaving(graph, middle, sides):
-            reached = pruned_product(first, thinned(second, 5 * _MOST_ATTRIBUTES), _MOST_ATTRIBUTES)
+            reached = pruned_product(first, thinned(second, HUB), _MOST_ATTRIBUTES)
             own = found.setdefault(relation, {})
             own[nodes] = own[nodes] + reached if nodes in own else reached
     if not found:
@@ -45,7 +69,7 @@ def attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array
 def _leaving(graph: HeteroData, kind: str, sides: list[str]) -> list[tuple[str, str, csr_array]]:
     """The relations between a node type and the side types, each as a matrix from the first."""
     found = []
-    for edge_type in graph.edge_types:
+    for edge_type in sorted(graph.edge_types):
         head, _, tail = edge_type
         if not ((head == kind and tail in sides) or (tail == kind and head in sides)):
             continue
@@ -76,8 +100,7 @@ def _tf_idf(matrix: csr_array) -> csr_array:
     """An attribute that no other item has joins nothing, and is left out."""
     holders = degrees(matrix)[1]
     rarity = np.log1p(matrix.shape[0] / holders.clip(1)) * (holders > 1) * untied(len(holders))
-    weighted = times(matrix, None, rarity)
-    weighted = weighted.copy()
+    weighted = times(matrix, None, rarity).copy()
     weighted.eliminate_zeros()
     weighted = strongest(weighted, _MOST_ATTRIBUTES)
     return times(weighted, weighted.power(2).sum(1).clip(1e-12) ** -0.5, None)
