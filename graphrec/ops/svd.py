@@ -20,7 +20,9 @@ def right_singular_vectors(
         return Rows.of((one.indptr, one.indices), device), torch.tensor(one.data, device=device)
 
     (rows, weight), (columns, flipped) = times(matrix), times(matrix.T.tocsr())
-    start = np.random.default_rng(0).random((matrix.shape[1], rank + rank // 8), np.float32)
+    if is_wide := matrix.shape[0] < matrix.shape[1]:  # the shorter side is cheaper to orthogonalise
+        rows, weight, columns, flipped = columns, flipped, rows, weight
+    start = np.random.default_rng(0).random((min(matrix.shape), rank + rank // 8), np.float32)
     basis = torch.tensor(start - 0.5, device=device)
     shift = basis.new_zeros(())  # of the spectrum, which speeds convergence (Feng et al., 2024)
     for number in range(rounds):
@@ -28,8 +30,11 @@ def right_singular_vectors(
         scales, axes = _axes(basis)
         shift = shift.maximum((shift + scales[-1].sqrt()) / 2) if number else shift
         basis = basis @ (axes * scales.where(scales > 0, torch.inf).rsqrt())
-    squares, axes = _axes(rows.times(basis, weight))
-    return basis @ (axes * (squares > 0))[:, :rank], squares[:rank].sqrt()
+    other = rows.times(basis, weight)
+    squares, axes = (part[..., :rank] for part in _axes(other))
+    if is_wide:
+        return other @ (axes * squares.where(squares > 0, torch.inf).rsqrt()), squares.sqrt()
+    return basis @ (axes * (squares > 0)), squares.sqrt()
 
 
 def _axes(x: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from graphrec.models.base import Model
 from graphrec.models.export import as_arrays, trained_model
 from graphrec.models.objectives import State
 from graphrec.models.paths import definition
+from graphrec.models.paths.cold_start import best_memory
 from graphrec.models.paths.derive import derive
 from graphrec.models.paths.examples import Examples
 from graphrec.models.paths.hiding import folds
@@ -28,6 +30,7 @@ from graphrec.serving.paths.plan import Plan
 from graphrec.serving.scorers import RankedPathScorer
 from graphrec.serving.trained_model import Arrays
 
+_FEWEST_FOLDS, _FOLD_BUDGET = 3, 4_000_000  # of edges, in all the folds' tables together
 _WIDE_LISTS = 1000  # from which the first stage learns, each with three times the candidates
 
 
@@ -72,6 +75,7 @@ class PathRanker(Model):
         # The graph's edge types decide the sizes.
         self.conv, self.mixture, self.ranker = PathConv(), PathMixture(0, 0), ListRanker(0, 0, 0)
         self.worth = nn.Buffer(torch.zeros(0, 2))
+        self.memory = nn.Buffer(torch.tensor(0))
         self.register_load_state_dict_pre_hook(take_sizes)
 
     def prepare(self, graph: HeteroData) -> None:
@@ -86,7 +90,11 @@ class PathRanker(Model):
         device, parts, left = graph[RATES].edge_index.device, list[Examples](), self.lists
         seed = int(torch.randint(2**62, (), generator=rng, device=rng.device))
         draws = np.random.default_rng(seed)
-        for fold in folds(graph.detach().cpu(), self.hold_out, draws):
+        graph = graph.detach().cpu()
+        if self.hold_out == "time":
+            self.memory.fill_(best_memory(graph))
+        most = max(_FEWEST_FOLDS, _FOLD_BUDGET // (graph.num_edges + 4 * graph.num_nodes))
+        for fold in islice(folds(graph, self.hold_out, draws), most):
             tables = self._tables(fold.graph, device)
             plan = Plan.unpacked(tables["plan"])
             if not parts:
@@ -150,4 +158,5 @@ class PathRanker(Model):
         for name in "ranker.hidden", "ranker.context", "ranker.output":  # a kernel takes four units
             weights[name] = pad(weights[name], (0, -self.hidden % 4))
         stages = weights | {"proposal": proposal, "prior": self.mixture.prior, "worth": self.worth}
+        stages["memory"] = self.memory
         return {name: each.detach().clone() for name, each in stages.items()}

@@ -74,6 +74,9 @@ class RankedPathScorer(Scorer):
         """An unknown user is one without edges, and an unknown item comes last."""
         nobody = self.histories.blank(1)
         by_item = self.engine.tile(nobody, np.arange(len(self.state["degree"])))[0]
+        if "fading" in self.state:  # in the order of recent popularity, on the ranker's scale
+            counts = popularity.lately(self.state["fading"], int(self.state["memory"]))
+            by_item[counts.argsort(kind="stable")] = np.sort(by_item)
         lowest = np.array(by_item.min() - 100, np.float32)
         return replace(self, fallback=Fallback(lowest.repeat(self.histories.size), by_item, lowest))
 
