@@ -18,7 +18,7 @@ from graphrec.data import RATES
 from graphrec.models import DriftLSTM
 
 METRICS = ["precision@5", "precision@10", "ndcg@5", "ndcg@10", "map@10", "mrr@10"]
-BASELINES = ("RecentPop()", "EASE()", "BPRMF()", "GRU4Rec()", "RRN()")
+BASELINES = ("PathRanker()", "RecentPop()", "EASE()", "BPRMF()", "GRU4Rec()", "RRN()")
 
 
 @cache

@@ -25,7 +25,7 @@ CELLS = {
 def _measure(data: str, label: str) -> tuple[dict[str, float], pd.Series]:
     """``fit`` stops on a tenth of the training part, and then learns from all of it."""
     train: HeteroData
-    (train, test), k = getattr(datasets, data)(), RECORDS[data][0]
+    (train, test), k = getattr(datasets, data)(), RECORDS[data].k
     if label.endswith(NO_GRAPH):
         del train[RELATES], train[IS]
     model = model_of(label.removesuffix(NO_GRAPH))
@@ -49,7 +49,7 @@ def recall(run: Run) -> pd.DataFrame:
         run.cell(partial(_cell, *cell), data=cell[0], model=cell[1])
         for cell in (cells[:2] if run.quick else cells)
     )
-    known = pd.DataFrame(RECORDS, ["k", "record", "held by"]).T
+    known = pd.DataFrame(RECORDS.values(), list(RECORDS), ["k", "record", "", "held by"])
     shown = ["data", "k", "record", "held by", "model", "recall", "ndcg", "lead of the first"]
     return table.join(known, on="data").reindex(columns=[*shown, "seconds"])
 

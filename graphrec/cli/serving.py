@@ -114,6 +114,9 @@ def explain(
     user: Annotated[str, Option(metavar="ID")],
     item: Annotated[str, Option(metavar="ID")],
     k: options.Length = 10,
+    paths: Annotated[
+        bool, Option("--paths", help="PathRanker's paths, with their shares.")
+    ] = False,
     out: options.Out = None,
     device: options.Device = "cpu",
     imports: options.Imports = None,
@@ -121,7 +124,7 @@ def explain(
     """List the past items, friends and facts that move a score most."""
     check_table_output(out, model)
     explanation = load(model, device, imports).explain(user, item, k)
-    write([explanation.table], out)
+    write([explanation.paths if paths else explanation.table], out)
     unknown = ", a fallback: unknown user or item" * explanation.fallback
     _log.info("the score is %.4g%s", explanation.score, unknown)
 

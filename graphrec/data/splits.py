@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from graphrec.data.events import group_by_pair, has_order, order_keys, select_events, time_keys
+from graphrec.data.events import (
+    group_by_pair,
+    has_order,
+    merge_repeats,
+    order_keys,
+    select_events,
+    time_keys,
+)
 from graphrec.data.schema import RATES, checked
 from graphrec.errors import InputError, require_count
 from graphrec.tables import Ids
@@ -70,6 +77,7 @@ def cut_between(train: HeteroData, valid: HeteroData) -> Cut:
     shared = {"time", "position"} & set(train[RATES]) & set(valid[RATES])
     if not shared:
         return "random" if "time" in train[RATES] else usual_cut(train)
+    valid = merge_repeats(valid)  # a pair's earlier events go with its last
     key = "time" if "time" in shared else "position"
     earlier, later = train[RATES][key], valid[RATES][key]
     if key == "time" and earlier.min() < later.min() and earlier.max() <= later.min():

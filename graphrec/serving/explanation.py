@@ -1,5 +1,6 @@
 """Why a user got a score, as a table and as a graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from graphrec.errors import optional
+from graphrec.serving.paths.walks import Walk
 
 Node = tuple[str, Any]  # "user", "item" or "entity", and a raw id
 
@@ -28,6 +30,8 @@ class Explanation:
     Attributes:
         table: ``kind`` (``item``, ``friend`` or ``fact``), ``id``, ``effect`` and ``path``. The
             effect is how far the score would fall without that edge.
+        paths: For PathRanker, the walks that raise the score: ``kind``, ``path``, and its ``share``
+            of what all of them add.
     """
 
     user: Any
@@ -35,12 +39,17 @@ class Explanation:
     score: float
     fallback: bool
     reasons: list[Reason]
+    walks: Sequence[Walk] = ()
 
     @cached_property
     def table(self) -> pd.DataFrame:
         rows = [(each.kind, each.id, each.effect, each.path()) for each in self.reasons]
         table = pd.DataFrame(rows, columns=["kind", "id", "effect", "path"], dtype=object)
         return table.astype({"effect": float})
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        return pd.DataFrame(self.walks, columns=Walk._fields).astype({"share": float})
 
     @cached_property
     def graph(self) -> Any:
@@ -62,6 +71,9 @@ class Explanation:
 
     def __repr__(self) -> str:
         head = f"{self.user} and {self.item}: {self.score:.4g}{' (a fallback)' * self.fallback}"
+        if self.walks:
+            lines = (f"{walk.share:4.0%}  {walk.path}" for walk in self.walks)
+            return "\n".join([head, *lines])
         if self.table.empty:
             return f"{head}, which none of the user's edges moves"
         return f"{head}\n{self.table.round(4).to_string(index=False)}"

@@ -18,6 +18,7 @@ from graphrec.serving.explanation import Explanation
 from graphrec.serving.filters import Filters
 from graphrec.serving.index import Index
 from graphrec.serving.newcomers import profile_of
+from graphrec.serving.paths.worth import PathWorth
 from graphrec.serving.reasons import find_reasons
 from graphrec.serving.record import Choice, Training
 from graphrec.serving.scorers import Lists, Scorer
@@ -213,7 +214,7 @@ class Recommender:
             k: The most reasons to give.
 
         Returns:
-            An :class:`Explanation`, with the score and a ``table`` of reasons.
+            An :class:`Explanation`, with the score, a ``table`` of reasons, and any ``paths``.
         """
         require_count("k", k)
         asked = [id_array(each) for each in (user, item)]
@@ -226,8 +227,20 @@ class Recommender:
         reasons = find_reasons(
             self.scorer, self.catalogue, self.edges, users.item(), items.item(), k
         )
-        pair = self.catalogue.users.raw[users], self.catalogue.items.raw[items]
-        return Explanation(pair[0].item(), pair[1].item(), score, False, reasons)
+        ids = {"user": self.catalogue.users, "item": self.catalogue.items}
+
+        def name(kind: str, node: int) -> Any:
+            return ids[kind].raw[[node]].item()
+
+        walks = self.scorer.walks(users.item(), items.item(), name)[:k]
+        pair = name("user", users.item()), name("item", items.item())
+        return Explanation(*pair, score, False, reasons, walks)
+
+    def path_worth(self) -> PathWorth:
+        """What each kind of path is worth to PathRanker on this data, as a table and a plot."""
+        if (worth := self.scorer.worth()) is None:
+            raise InputError(f"path_worth needs a PathRanker, not {self.scorer.model}")
+        return worth
 
     def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
         """The items whose embeddings are nearest to those of the given ones.

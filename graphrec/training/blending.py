@@ -150,6 +150,9 @@ def _verdicts(runs: Sequence[Run], alone: list[Result], problem: Problem) -> dic
         for name in names + ["time"] * (run.scorer.event_times() is not None) or [""]:
             readers.setdefault(name, []).append(result)
     best = {name: max(found, key=_mean) for name, found in readers.items()}
+    # PathRanker has measured it within one model, which is the fairer comparison.
+    if worth := next(filter(None, (run.scorer.worth() for run in runs)), None):
+        return worth.verdicts()
     if "" not in best:
         return {}
     without, sign = best.pop(""), 1 if problem.task == "ranking" else -1

@@ -138,7 +138,7 @@ def fit(
         if session.best is None:
             raise
         run, interrupted = session.best, True
-    choice = plan.report(run.choice, run.scorer.model) if plan else run.choice
+    choice = plan.report(run.choice, run.scorer) if plan else run.choice
     training = Training(
         seed=seed,
         min_rating=min_rating,
@@ -215,7 +215,7 @@ def _report(
 
 def _learn_every_row(session: Session, model: Model, graph: HeteroData, stops: bool) -> Run:
     members = model.members if isinstance(model, Blend) else [model]
-    is_open = isinstance(model, Blend) and model.weights is None
+    is_open = isinstance(model, Blend) and model.weights is None and len(members) > 1
     is_open |= any(each.choices() or (stops and each.stops_early) for each in members)
     if not (is_open and (parts := hold_out(graph, session.task, session.min_rating, session.seed))):
         return session.run(model, graph, None)

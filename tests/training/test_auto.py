@@ -8,7 +8,20 @@ import graphrec
 from graphrec import InputError
 from graphrec.data import RATES
 from graphrec.datasets import generate
-from graphrec.models import ARMF, EASE, IALS, KGCMC, MAGN, NCF, Blend, DriftLSTM, ItemPop, RecentPop
+from graphrec.models import (
+    ARMF,
+    EASE,
+    GCMC,
+    IALS,
+    KGCMC,
+    MAGN,
+    NCF,
+    Blend,
+    DriftLSTM,
+    ItemPop,
+    PathRanker,
+    RecentPop,
+)
 from graphrec.training.auto import Plan
 from tests.helpers import graph_of, rows_of
 
@@ -32,7 +45,7 @@ def chosen(social):
 
 def test_it_finds_that_trust_helps_and_beats_models_without(chosen, social):
     assert list(chosen.choice.verdicts) == ["trust"] and chosen.choice.verdicts["trust"].helped
-    assert "trust: helped" in str(chosen.choice) and "MAGN" in repr(chosen.model)
+    assert "trust: helped" in str(chosen.choice)
     plain = graphrec.fit(EASE(), social[0], valid=social[1])
     ours, theirs = (graphrec.evaluate(each, social[2])["ndcg@10"] for each in (chosen, plain))
     assert ours > 1.1 * theirs
@@ -72,11 +85,11 @@ def test_the_plan_follows_the_edges_and_the_size(parts):
     def planned(graph):
         return {type(each) for each in Plan.of(graph, "ranking").blend.members}
 
-    assert planned(parts[0]) >= {EASE, MAGN, KGCMC, DriftLSTM, RecentPop}
+    assert planned(parts[0]) >= {PathRanker, EASE, MAGN, GCMC, DriftLSTM, RecentPop}
     large = HeteroData()
     large["user"].num_nodes = large["item"].num_nodes = 500_000
     large[RATES].edge_index = torch.randint(500_000, (2, 3_000_000))
-    assert IALS in planned(large) and EASE not in planned(large)
+    assert planned(large) == {PathRanker, IALS}
 
 
 def test_a_candidate_that_cannot_run_is_left_out(parts, caplog):

@@ -7,7 +7,7 @@ import torch
 from scipy.sparse import csr_array
 from torch_geometric.data import HeteroData
 
-from graphrec.data import RATES
+from graphrec.data import RATES, Ids
 from graphrec.data.events import order_keys
 from graphrec.data.splits import Cut
 from graphrec.models.paths.matrices import degrees, matrix_of, scaled, thinned
@@ -17,7 +17,7 @@ from graphrec.ops.sorting import sort_stably
 from graphrec.ops.svd import right_singular_vectors
 from graphrec.serving.paths.histories import Histories
 from graphrec.serving.paths.plan import LIKES, Plan, Step
-from graphrec.serving.paths.popularity import TREND_FEATURES
+from graphrec.serving.paths.popularity import POPULAR, TREND_FEATURES, TRENDING
 from graphrec.serving.trained_model import Arrays
 
 HUB = 500  # a node with more edges of a type is sampled
@@ -35,6 +35,12 @@ class Builder:
         self, graph: HeteroData, cut: Cut, neighbours: int, rank: int, device: torch.device
     ) -> None:
         self.graph, self.plan, self.device = graph, Plan(cut=cut), device
+        self.plan.sides = sorted(set(graph.node_types) - {"user", "item"})
+        self.plan.phrases = {
+            LIKES: "{} likes {}",
+            POPULAR: "{1} is popular",
+            TRENDING: "{1} is popular lately",
+        }
         self.likes = matrix_of(graph, RATES)
         self.onward = thinned(scaled(self.likes, 0, 0.4), HUB)
         self.degree = degrees(self.likes)[1].clip(1)
@@ -42,6 +48,7 @@ class Builder:
         self.half_lives = () if cut == "random" else (0.1, 1.5, 6.0)
         likes, self.attributes = self.histories(by_time=cut != "random")
         self.own, self.state = {LIKES: likes}, {"degree": self.degree}
+        self.state |= {f"ids.{kind}": _ids(graph[kind]) for kind in self.plan.sides}
         self.tables: dict[str, csr_array] = {}
         self._targets: dict[str, str] = {}
         self._factors: list[np.ndarray] = []
@@ -141,6 +148,10 @@ class Builder:
             step = Step(name=name, operation=operation, source=source, nodes=nodes, **rest)
             self.plan.steps.append(step)
         return name
+
+
+def _ids(nodes: Any) -> np.ndarray:
+    return Ids(nodes.get("raw_id", np.arange(nodes.num_nodes))).packed().copy()
 
 
 def quoted(text: str) -> str:

@@ -17,7 +17,7 @@ _KIND = "knowledge"
 
 
 def add(paths: Builder) -> None:
-    whole, by_relation = _attributes(paths.graph)
+    whole, by_relation = _attributes(paths.graph, paths.plan.sides)
     if whole is None:
         return
     popular = paths.degree**0.05 * untied(len(paths.degree))  # which win a tie
@@ -32,14 +32,16 @@ def add(paths: Builder) -> None:
     for source in faded:
         paths.send(source, "related", _KIND)
     for name, matrix in {"attributes": whole, **by_relation}.items():
-        paths.table(name, matrix, f"{{}} shares {quoted(name)} with {{}}", "attribute")
+        said = "" if matrix is whole else f" by {quoted(name.removeprefix('relation '))}"
+        paths.table(name, matrix, "{} is linked to {}" + said, nodes="")
         for source in liked, *faded[: 2 * (matrix is whole)]:
             paths.gather(paths.send(source, name), name, _KIND)
 
 
-def _attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_array]]:
+def _attributes(
+    graph: HeteroData, sides: list[str]
+) -> tuple[csr_array | None, dict[str, csr_array]]:
     """Unit TF-IDF rows for the items: over all relations, and over the most shared one by one."""
-    sides = sorted(set(graph.node_types) - {"user", "item"})
     found: dict[str, dict[str, csr_array]] = {}  # by relation, then by the type reached
     direct = _leaving(graph, "item", sides)
     for name, middle, first in direct:
@@ -63,7 +65,7 @@ def _attributes(graph: HeteroData) -> tuple[csr_array | None, dict[str, csr_arra
     }
     best = sorted(filter(shared.__getitem__, shared), key=lambda name: -shared[name])
     apart = best[:_MOST_RELATIONS] if len(best) > 1 else []
-    return _tf_idf(whole), {f"its {name}": _tf_idf(by_relation[name]) for name in apart}
+    return _tf_idf(whole), {f"relation {name}": _tf_idf(by_relation[name]) for name in apart}
 
 
 def _leaving(graph: HeteroData, kind: str, sides: list[str]) -> list[tuple[str, str, csr_array]]:

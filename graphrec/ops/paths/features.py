@@ -10,7 +10,7 @@ from graphrec.ops.jit import helper
 from graphrec.ops.paths.layout import GATHER, INPUTS_A_PATH, PROJECT, Items, Program, Workspace
 from graphrec.ops.paths.steps import spread_out
 from graphrec.ops.selection import keep_highest
-from graphrec.ops.simd import SIMD_WIDTH, fill, load, prefetch, store, total
+from graphrec.ops.simd import SIMD_WIDTH, fill, greater, load, prefetch, root, store, total
 
 _TINY = np.float32(1e-30)
 
@@ -74,9 +74,9 @@ def describe(program: Program, items: Items, work: Workspace, candidates: int, c
                 for at in range(work.counts[step]):
                     place = np.uint32(max(slot[nodes[at]], 0))
                     sums[place], second[place] = arrived[at], squares[at]
-            for at in range(len(second)):
-                second[at] = np.sqrt(second[at])
-        work.context[path] = _scale(sums[1:], inputs[first + 1, 1:], second[1:], candidates)
+            for at in range(1, count + 1, SIMD_WIDTH):
+                store(inputs, (first + 2, at), root(load(inputs, (first + 2, at))))
+        work.context[path] = _scale(inputs, first, candidates, count)
     first = len(inputs) - items.features.shape[1]
     for at in range(1, count + 1):
         for column in range(items.features.shape[1]):
@@ -96,24 +96,26 @@ def describe_user(items: Items, work: Workspace, seen: np.ndarray) -> None:
 
 
 @helper
-def _scale(sums: np.ndarray, softened: np.ndarray, second: np.ndarray, candidates: int) -> float:
-    """Returns the log of the path's strength for this user."""
+def _scale(inputs: np.ndarray, row: int, candidates: int, count: int) -> float:
+    """Turn a path's two raw rows into its three inputs. The log of its strength for this user."""
     summed = highest = second_highest = np.float32(0)
-    for at in range(candidates):
-        summed += abs(sums[at])
-        highest, second_highest = max(highest, abs(sums[at])), max(second_highest, abs(second[at]))
-    if highest < _TINY:
-        for at in range(len(sums)):
-            sums[at] = softened[at] = second[at] = 0
-        return 0.0
-    one, to_mean = np.float32(1), np.float32(3 * candidates) / summed
-    to_highest, to_second = one / highest, one / max(second_highest, _TINY)
-    for at in range(len(sums)):
-        root = np.sqrt(np.sqrt(one + abs(sums[at]) * to_mean)) - one
-        softened[at] = root if sums[at] > 0 else -root
-        sums[at] *= to_highest
-        second[at] *= to_second
-    return np.log(highest)
+    for at in range(1, candidates + 1):
+        summed += abs(inputs[row, at])
+        highest = max(highest, abs(inputs[row, at]))
+        second_highest = max(second_highest, abs(inputs[row + 2, at]))
+    to_mean = to_highest = to_second = zero = fill(0.0)
+    if highest >= _TINY:
+        to_mean, to_highest = fill(3 * candidates / summed), fill(1 / highest)
+        to_second = fill(1 / max(second_highest, _TINY))
+    # In whole vectors, since a loop's scalar remainder would round differently.
+    for at in range(1, count + 1, SIMD_WIDTH):
+        x, one = load(inputs, (row, at)), fill(1.0)
+        size = greater(x, zero - x)
+        sign = x / greater(size, fill(_TINY))
+        store(inputs, (row, at), x * to_highest)
+        store(inputs, (row + 1, at), sign * (root(root(one + size * to_mean)) - one))
+        store(inputs, (row + 2, at), load(inputs, (row + 2, at)) * to_second)
+    return np.log(highest) if highest >= _TINY else 0.0
 
 
 @helper

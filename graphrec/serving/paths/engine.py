@@ -1,5 +1,6 @@
 """A state's paths as the kernels take them, and the requests that those answer."""
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +61,13 @@ class Engine:
         served = self._serve(histories, describes=True)
         items, scores = (each[:, : self.candidates] for each in served[:2])
         return served._replace(items=items, scores=scores)
+
+    def trace(self, history: Histories) -> Workspace:
+        """The messages, chosen items and inputs of one user's request."""
+        own = copy(self)
+        own._idle = [work := self._workspace()]
+        chosen = own.best(history, None).items[0]
+        return work._replace(chosen=np.append(-1, chosen))
 
     @cached_property
     def program(self) -> Program:

@@ -18,7 +18,8 @@ class Step(pydantic.BaseModel):
             ``operand``. ``best`` keeps the ``size`` highest, to a ``power``. ``meet`` multiplies
             two steps. ``gather`` lets each candidate collect along its own row of a table, and
             ``project`` passes through ``size`` factors.
-        nodes: The type of the nodes at which the messages arrive.
+        nodes: The type of the nodes at which the messages arrive. An empty one stands for all the
+            plan's ``sides``, one after the other.
         kind: The evidence that it stands for, if the ranker reads it.
         half_life: For a start, the number of later likes after which one counts half.
         rarity: For a start, the power of an item's popularity by which it is divided.
@@ -46,6 +47,7 @@ class Plan(pydantic.BaseModel):
         rows: Each table's first row in the state, which holds one table under the other.
         factors: The first columns of each low-rank table's two sides.
         phrases: How an edge of each table, or of each sort of start, reads in an explanation.
+        sides: The node types beside users and items.
         item_kinds: The kind of evidence of each feature that an item has by itself.
     """
 
@@ -54,6 +56,7 @@ class Plan(pydantic.BaseModel):
     rows: dict[str, int] = {}
     factors: dict[str, tuple[int, int]] = {}
     phrases: dict[str, str] = {}
+    sides: list[str] = []
     item_kinds: list[str] = []
 
     @classmethod

@@ -9,6 +9,8 @@ import numpy as np
 from graphrec.ops.best import best_of_products, best_of_tiles
 from graphrec.ops.csr import Csr
 from graphrec.serving import fold_in
+from graphrec.serving.paths.walks import Namer, Walk
+from graphrec.serving.paths.worth import PathWorth
 from graphrec.serving.profiles import Profiles
 from graphrec.serving.trained_model import Arrays, TrainedModel
 
@@ -106,6 +108,13 @@ class Scorer:
             return np.zeros(count, np.float32)
         state = self.state | fold_in.item_states(self, item, neighbours)
         return replace(self, state=state).known_tile(users, np.arange(count))[0]
+
+    def walks(self, user: int, item: int, name: Namer) -> list[Walk]:
+        """The walks that a known pair's score rests on, for a model that scores by paths."""
+        return []
+
+    def worth(self) -> PathWorth | None:
+        return None
 
     def vectors(self, kind: str) -> np.ndarray | None:
         """Vectors in which alike users, or alike items, point the same way."""

@@ -11,6 +11,8 @@ import numpy as np
 from graphrec.ops.csr import Csr
 from graphrec.ops.threads import SERIAL_BLAS
 from graphrec.serving.fold_in import normalized
+from graphrec.serving.paths.walks import Namer, Walk
+from graphrec.serving.paths.worth import PathWorth
 from graphrec.serving.profiles import Profiles
 from graphrec.serving.scorers.base import Fallback, Scorer
 from graphrec.serving.trained_model import Arrays, TrainedModel
@@ -27,6 +29,17 @@ class Member(NamedTuple):
         own = self.scorer.fallback
         by_user, by_item = (np.append(part, own.neither) for part in own[:2])
         return Fallback(by_user[self.users], by_item[self.items], own.neither)
+
+    def walks(self, user: int, item: int, name: Namer) -> list[Walk]:
+        """Its own, by the blend's indices."""
+
+        def own_name(kind: str, node: int) -> object:
+            return name(
+                kind, int(((self.users if kind == "user" else self.items) == node).argmax())
+            )
+
+        pair = int(self.users[user]), int(self.items[item])
+        return self.scorer.walks(*pair, own_name) if min(pair) >= 0 else []
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -86,6 +99,13 @@ class BlendScorer(Scorer):
             for scorer, scale, users, items in self.members
         ]
         return np.sum(scores, 0)
+
+    def walks(self, user: int, item: int, name: Namer) -> list[Walk]:
+        found = (member.walks(user, item, name) for member in self.members)
+        return next(filter(None, found), [])
+
+    def worth(self) -> PathWorth | None:
+        return next(filter(None, (member.scorer.worth() for member in self.members)), None)
 
     def factors(self) -> tuple[np.ndarray, np.ndarray] | None:
         return self._factors if self.joins else None

@@ -10,6 +10,8 @@ from graphrec.serving.paths import popularity
 from graphrec.serving.paths.engine import Engine
 from graphrec.serving.paths.histories import Histories
 from graphrec.serving.paths.plan import LIKES
+from graphrec.serving.paths.walks import Namer, Walk, find_walks
+from graphrec.serving.paths.worth import PathWorth
 from graphrec.serving.profiles import Profiles
 from graphrec.serving.scorers.base import Fallback, Lists, Scorer
 from graphrec.serving.trained_model import Arrays
@@ -83,6 +85,12 @@ class RankedPathScorer(Scorer):
     def folded_in(self, profiles: Profiles) -> Self:
         given = self.histories.of_profiles(profiles, keeps_order=self.takes_later)
         return self._with_users(profiles, given=given)
+
+    def walks(self, user: int, item: int, name: Namer) -> list[Walk]:
+        return find_walks(self.engine, self.histories.select(np.array([user])), user, item, name)
+
+    def worth(self) -> PathWorth:
+        return PathWorth.of(self.engine.plan, self.state["worth"])
 
     def vectors(self, kind: str) -> np.ndarray | None:
         """The leading factors of the likes, and for a user the sum of their items'."""
