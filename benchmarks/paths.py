@@ -12,7 +12,7 @@ import graphrec
 from benchmarks.peers.ranking import implicit_model, matrix
 from benchmarks.published import RECORDS
 from benchmarks.ranking import tested
-from benchmarks.runner import Run, main, peak_bytes, race, timed
+from benchmarks.runner import Run, main, race, resident, restart_peak, timed
 from graphrec import datasets
 from graphrec.data import RATES
 from graphrec.models import PathRanker
@@ -46,20 +46,18 @@ def _hubs(rows: int) -> HeteroData:
 def _fitted(data: str) -> tuple[HeteroData, graphrec.Recommender, dict[str, float]]:
     graph = _hubs(int(data)) if data.isdecimal() else getattr(datasets, data)()[0]
     graphrec.fit(PathRanker(), _hubs(2000))  # compiles
-    found = []
-    size, seconds = timed(
-        lambda: peak_bytes(lambda: found.append(graphrec.fit(PathRanker(), graph)))
-    )
-    return graph, found[0], {"fit s": seconds, "fit GB": size / 1e9}
+    before = restart_peak()
+    recommender, seconds = timed(partial(graphrec.fit, PathRanker(), graph))
+    size = resident("VmHWM:") - before
+    return graph, recommender, {"fit s": seconds, "fit GB": size / 1e9}
 
 
 def _one_user(recommender: graphrec.Recommender) -> Any:
     """A request at array level, for a different user each time."""
     count = len(recommender.scorer.fallback.by_user)
     users = cycle(np.random.default_rng(0).integers(count, size=(5000, 1)))
-    return lambda: recommender.scorer.top(
-        user := next(users), 20, recommender.catalogue.seen_by(user)
-    )
+    scorer, seen_by = recommender.scorer, recommender.catalogue.seen_by
+    return lambda: scorer.top(user := next(users), 20, seen_by(user))
 
 
 def _beside_implicit(data: str) -> dict[str, float]:
@@ -67,9 +65,8 @@ def _beside_implicit(data: str) -> dict[str, float]:
     peer, seen = implicit_model(graph, epochs=1)[0], matrix(graph)
     users = np.arange(seen.shape[0])
     rows = cycle([(user, seen[user]) for user in users[:: len(users) // 1000 + 1]])
-    everyone = race(
-        [lambda: recommender.recommend(k=20), lambda: peer.recommend(users, seen, 20)], 2
-    )
+    works = partial(recommender.recommend, k=20), partial(peer.recommend, users, seen, 20)
+    everyone = race(works, rounds=2)
     one = race([_one_user(recommender), lambda: peer.recommend(*next(rows), 20)], at_least=0.4)
     names = "all users s", "implicit's s", "one user ms", "implicit's ms"
     return figures | dict(zip(names, [*everyone, *(1000 * each for each in one)], strict=True))

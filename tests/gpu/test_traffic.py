@@ -64,7 +64,8 @@ def test_an_evaluation_brings_back_only_its_lists(name, small_parts, traffic):
     fitted = graphrec.fit(RANKERS[name], train, epochs=1)
     traffic.reset()
     users = graphrec.evaluate(fitted, valid, metrics=["ndcg@3"]).counts["users"]
-    assert 0 < traffic.to_host <= users * 3 * (4 + 8) + 200, str(traffic)
+    assert (traffic.to_host == 0) == (name == "PathRanker-ranking")  # which serves on the host
+    assert traffic.to_host <= users * 3 * (4 + 8) + 200, str(traffic)
 
 
 @pytest.mark.parametrize("model", [LightGCN(), NCF(), EASE()], ids=repr)

@@ -1,5 +1,7 @@
 """The paths through what items have in common: nodes of other types within two edges of them."""
 
+from copy import copy
+
 import numpy as np
 from scipy.sparse import csr_array, hstack
 from torch_geometric.data import HeteroData
@@ -92,7 +94,8 @@ def _by_relation(graph: HeteroData, edge_type: EdgeType) -> list[tuple[str, csr_
     place = (-counts).argsort(stable=True).argsort().clamp(max=4 * _MOST_RELATIONS)
     for at in place[counts > 0].unique().tolist():
         relation, *others = (place == at).nonzero().flatten().tolist()
-        part = graph.edge_subgraph({edge_type: place[store.relation] == at})
+        part = copy(graph)
+        part[edge_type].edge_index = store.edge_index[:, place[store.relation] == at]
         name = "other facts" if others else str(names[relation] if names else relation)
         found.append((name, matrix_of(part, edge_type)))
     return found

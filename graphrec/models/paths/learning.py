@@ -1,6 +1,5 @@
 """Fitting the two stages to examples."""
 
-import os
 from collections.abc import Callable, Iterator
 
 import torch
@@ -12,7 +11,7 @@ from graphrec.ops.paths.layout import INPUTS_A_PATH
 from graphrec.serving.paths.plan import Plan
 
 _LISTS_A_STEP = 96
-_PASSES, _MOST_STEPS = int(os.environ.get("PS", 8)), 2500
+_PASSES, _MOST_STEPS = 8, 2500
 _WITHOUT_A_KIND = 0.15  # of the lists, so that the ranker can do without any one kind of evidence
 
 

@@ -12,7 +12,7 @@ from graphrec.serving.paths.popularity import untied
 def matrix_of(graph: HeteroData, edge_type: EdgeType, weighted: bool = False) -> csr_array:
     """From sources to targets. An edge counts 1, or the root of its weight."""
     store, shape = graph[edge_type], [graph[kind].num_nodes for kind in edge_type[::2]]
-    weight = np.ones(store.num_edges, np.float32)
+    weight = np.ones(store.edge_index.shape[1], np.float32)
     if weighted and "weight" in store:
         weight = store.weight.numpy()
     matrix = csr_array((weight, tuple(store.edge_index.numpy().astype(np.int32))), shape)

@@ -1,3 +1,4 @@
+from copy import copy
 from itertools import islice
 from typing import Literal
 
@@ -37,7 +38,7 @@ _WIDE_LISTS = 1000  # from which the first stage learns, each with three times t
 class PathRanker(Model):
     r"""Messages go from a user along every kind of path, and a small network ranks what arrives.
 
-    .. math:: x^{(p)}_u = r_u T_{p_1} \cdots T_{p_n}, \qquad s_{ui} = f(x^{(1)}_{ui}, x^{(2)}_{ui}, \dots)
+    .. math:: x^{(p)}_u = r_u T_{p_1} \cdots T_{p_n}, \quad s_{ui} = f(x^{(1)}_{ui}, \dots)
 
     :math:`r_u` is the user's own edges, and each :math:`T` is a sparse table made from the graph's
     edge types: items with the same fans, friends, shared facts, what comes next. No user or item
@@ -90,7 +91,7 @@ class PathRanker(Model):
         device, parts, left = graph[RATES].edge_index.device, list[Examples](), self.lists
         seed = int(torch.randint(2**62, (), generator=rng, device=rng.device))
         draws = np.random.default_rng(seed)
-        graph = graph.detach().cpu()
+        graph = copy(graph).cpu()
         if self.hold_out == "time":
             self.memory.fill_(best_memory(graph))
         most = max(_FEWEST_FOLDS, _FOLD_BUDGET // (graph.num_edges + 4 * graph.num_nodes))
@@ -112,7 +113,7 @@ class PathRanker(Model):
 
     def forward(self, graph: HeteroData) -> State:
         device = graph[RATES].edge_index.device
-        tables = self._tables(graph.detach().cpu(), device)
+        tables = self._tables(copy(graph).cpu(), device)
         state = {name: torch.from_numpy(each).to(device) for name, each in tables.items()}
         return state | self._weights(Plan.unpacked(tables["plan"]))
 
@@ -125,7 +126,7 @@ class PathRanker(Model):
 
     def export(self, graph: HeteroData) -> Scorer:
         device = graph[RATES].edge_index.device
-        state = self._tables(graph.detach().cpu(), device)
+        state = self._tables(copy(graph).cpu(), device)
         state |= as_arrays(self._weights(Plan.unpacked(state["plan"])))
         tile = max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
         model = trained_model(self, device)
