@@ -56,11 +56,27 @@ def _wide(
 
 def records() -> str:
     table = cells("records", "recall")
-    k, record, holder = zip(*table.data.map(RECORDS), strict=True)
+    k, record, _, holder = zip(*table.data.map(RECORDS), strict=True)
     shown = {"data": table.data, "k": k, "model": table.model, "recall": table.recall}
     shown |= {"NDCG": table.ndcg, "seconds": table.seconds.round().astype(int)}
     shown |= {"record recall": record, "held by": holder}
     return _markdown(pd.DataFrame(shown), 4)
+
+
+def path_records() -> str:
+    table = cells("paths", "records")
+    k, recall, ndcg, holder = zip(*table.data.map(RECORDS), strict=True)
+    shown = {"data": table.data, "k": k, "recall": table.recall, "NDCG": table.ndcg}
+    shown |= {"seconds": table.seconds.round().astype(int), "record recall": recall}
+    return _markdown(pd.DataFrame(shown | {"record NDCG": ndcg, "held by": holder}), 4)
+
+
+def path_speed() -> str:
+    return _markdown(cells("paths", "speed"))
+
+
+def path_scaling() -> str:
+    return _markdown(cells("paths", "scaling"))
 
 
 def auto_ranking() -> str:
@@ -198,6 +214,15 @@ def kgcmc() -> str:
 
 def drift() -> str:
     return _wide(cells("drift", "comparison"), ["ndcg@10", "ndcg@10_seen"], 4)
+
+
+def drift_planted() -> str:
+    return _wide(cells("drift", "planted"), ["ndcg@10"])
+
+
+def drift_scaling() -> str:
+    table = cells("drift", "scaling").assign(events=lambda x: x.events.map("{:,} events".format))
+    return _wide(table, ["seconds", "MB"], None, "times", "events")
 
 
 def plot_scale() -> None:
