@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 from torch_geometric.data import HeteroData
 
 import graphrec
@@ -65,8 +66,9 @@ def _beside_implicit(data: str) -> dict[str, float]:
     peer, seen = implicit_model(graph, epochs=1)[0], matrix(graph)
     users = np.arange(seen.shape[0])
     rows = cycle([(user, seen[user]) for user in users[:: len(users) // 1000 + 1]])
-    works = partial(recommender.recommend, k=20), partial(peer.recommend, users, seen, 20)
-    everyone = race(works, rounds=2)
+    with threadpool_limits(1, "blas"):  # as implicit asks
+        works = partial(recommender.recommend, k=20), partial(peer.recommend, users, seen, 20)
+        everyone = race(works, rounds=2)
     one = race([_one_user(recommender), lambda: peer.recommend(*next(rows), 20)], at_least=0.4)
     names = "all users s", "implicit's s", "one user ms", "implicit's ms"
     return figures | dict(zip(names, [*everyone, *(1000 * each for each in one)], strict=True))

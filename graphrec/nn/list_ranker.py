@@ -48,8 +48,8 @@ class ListRanker(nn.Module):
         """Give the same lists from now on for ``(x - mean) / scale``, and the context likewise."""
         self.context[-1] += mean @ self.hidden + context_mean @ self.context[:-1]
         self.context[:-1] *= context_scale[:, None]
-        self.hidden *= scale[:, None]
-        self.linear *= scale
+        self.hidden.mul_(scale[:, None])
+        self.linear.mul_(scale)
 
 
 def take_sizes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

@@ -111,7 +111,7 @@ class RippleNet(Model, settings=Embeddings):
 
         A node always draws the same lots, so that removing one changes only its own places.
         """
-        ripples, (items, _, friends) = state["ripples"], profiles
+        ripples, items, friends = state["ripples"], profiles.items, profiles.friends
         row = ripples.new_tensor(np.concatenate([items.owners(), friends.owners()]))
         node = ripples.new_tensor(
             np.concatenate([self.sizes.users + items.columns, friends.columns])

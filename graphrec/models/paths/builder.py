@@ -65,8 +65,8 @@ class Builder:
         """Each user's likes, and their attributes."""
         events = self.graph[RATES]
         user, item = events.edge_index
-        order = sort_stably(order_keys(self.graph) if by_time else item)[1]
-        order = order[sort_stably(user[order])[1]].numpy()
+        within = sort_stably(order_keys(self.graph) if by_time else item)[1]
+        order = within[sort_stably(user[within])[1]].numpy()
         names = filter(events.__contains__, ("rating", "weight", "time"))
         likes = Csr(self.likes.indptr.astype(np.int64), item.numpy()[order])
         return likes, {name: events[name].numpy()[order] for name in names}

@@ -84,8 +84,8 @@ def _scores(
         / (sums[best].abs().sum(0) / max(len(best), 1)).where(highest.isfinite(), torch.inf)
     )
     softened = ratio.sign() * ((1 + ratio.abs()) ** 0.25 - 1)
-    inputs = [sums / highest, softened, seconds / _highest(seconds[best].abs())]
-    inputs = torch.cat([torch.stack(inputs, 2).flatten(1), features], 1)
+    by_path = [sums / highest, softened, seconds / _highest(seconds[best].abs())]
+    inputs = torch.cat([torch.stack(by_path, 2).flatten(1), features], 1)
     seen = (~unseen).sum()[None]
     usual = features[~unseen].sum(0) / seen.clamp(min=1)
     context = torch.cat([highest.log().nan_to_num(posinf=0), usual, seen.log1p()])

@@ -70,8 +70,8 @@ def _in_time(graph: HeteroData, rng: np.random.Generator) -> Iterator[Fold]:
 def _last(graph: HeteroData, rng: np.random.Generator) -> Iterator[Fold]:
     """A fold hides the last few items of some users, and each of those items makes a list."""
     order = sort_stably(order_keys(graph))[1]
-    user, by_user = sort_stably(graph[RATES].edge_index[0, order])
-    events, user = select_events(graph, order[by_user]), user.numpy()
+    events = select_events(graph, order[sort_stably(graph[RATES].edge_index[0, order])[1]])
+    user = events[RATES].edge_index[0].numpy()
     counts = np.bincount(user)
     place, length = Csr(np.append(0, counts.cumsum()), user).places(), counts[user]
     visible = length - np.minimum(length // 2, _MOST_LAST)

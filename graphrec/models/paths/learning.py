@@ -19,7 +19,7 @@ def learn_mixture(mixture: PathMixture, plan: Plan, examples: Examples) -> None:
     proposing = [INPUTS_A_PATH * at for at, x in enumerate(plan.paths) if plan.proposes(x)]
     own = range(INPUTS_A_PATH * len(plan.paths), examples.inputs.shape[2])
     examples = examples._replace(inputs=examples.inputs[:, :, [*proposing, *own]])
-    groups = [
+    groups: list[dict] = [
         {"params": mixture.logits, "lr": 0.15},
         {"params": [mixture.prior, mixture.sharpness]},
     ]

@@ -1,6 +1,7 @@
+from collections.abc import Sequence
 from copy import copy
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch_geometric.data import HeteroData
 
 from graphrec.data import IS, RATES, RELATES, TRUSTS, Sizes
 from graphrec.data.events import has_order
-from graphrec.data.splits import usual_cut
+from graphrec.data.splits import Cut, usual_cut
 from graphrec.errors import InputError
 from graphrec.models.base import Model
 from graphrec.models.export import as_arrays, trained_model
@@ -69,13 +70,17 @@ class PathRanker(Model):
     hidden: PositiveInt = 64
     lists: PositiveInt = 30_000
 
-    def search_space(self) -> dict:
+    @property
+    def cut(self) -> Cut:
+        return self.hold_out or "random"
+
+    def search_space(self) -> dict[str, Sequence[Any]]:
         return self.around("candidates", "neighbours", "rank", "hidden")
 
     def build(self, sizes: Sizes) -> None:
         # The graph's edge types decide the sizes.
         self.conv, self.mixture, self.ranker = PathConv(), PathMixture(0, 0), ListRanker(0, 0, 0)
-        self.worth = nn.Buffer(torch.zeros(0, 2))
+        self.worth: Tensor = nn.Buffer(torch.zeros(0, 2))
         self.memory = nn.Buffer(torch.tensor(0))
         self.register_load_state_dict_pre_hook(take_sizes)
 
@@ -95,7 +100,7 @@ class PathRanker(Model):
         if self.hold_out == "time":
             self.memory.fill_(best_memory(graph))
         most = max(_FEWEST_FOLDS, _FOLD_BUDGET // (graph.num_edges + 4 * graph.num_nodes))
-        for fold in islice(folds(graph, self.hold_out, draws), most):
+        for fold in islice(folds(graph, self.cut, draws), most):
             tables = self._tables(fold.graph, device)
             plan = Plan.unpacked(tables["plan"])
             if not parts:
@@ -130,12 +135,10 @@ class PathRanker(Model):
         state |= as_arrays(self._weights(Plan.unpacked(state["plan"])))
         tile = max(1, min(256, (1 << 24) // self.sizes.items)), self.sizes.items
         model = trained_model(self, device)
-        return RankedPathScorer(
-            model=model, state=state, fallback=None, tile_shape=tile
-        ).with_fallback()  # type: ignore[arg-type]
+        return RankedPathScorer.of(model=model, state=state, tile_shape=tile)
 
     def _tables(self, graph: HeteroData, device: torch.device) -> Arrays:
-        tables = derive(graph, self.hold_out, self.neighbours, self.rank, device)
+        tables = derive(graph, self.cut, self.neighbours, self.rank, device)
         if not len(self.ranker.linear):
             self._start(Plan.unpacked(tables["plan"]), device)
         return tables
@@ -155,7 +158,7 @@ class PathRanker(Model):
         proposing = [at for at, path in enumerate(plan.paths) if plan.proposes(path)]
         proposal = self.worth.new_zeros(len(plan.paths))
         proposal[proposing] = self.mixture.weights
-        weights = {f"ranker.{name}": each for name, each in self.ranker.named_parameters()}
+        weights: State = {f"ranker.{name}": each for name, each in self.ranker.named_parameters()}
         for name in "ranker.hidden", "ranker.context", "ranker.output":  # a kernel takes four units
             weights[name] = pad(weights[name], (0, -self.hidden % 4))
         stages = weights | {"proposal": proposal, "prior": self.mixture.prior, "worth": self.worth}

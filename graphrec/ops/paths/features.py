@@ -36,7 +36,7 @@ def propose(program: Program, items: Items, work: Workspace) -> int:
             totals[node] = before + max(weight * sums[at], _TINY)
     for node in reached[:count]:
         totals[node] = totals[node] * items.prior[node] + items.popularity[node]
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @helper

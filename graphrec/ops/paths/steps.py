@@ -62,7 +62,7 @@ def _send(program: Program, ptr: np.ndarray, source: int, step: int, work: Works
         place = np.uint64(reached[at]) << one
         sums[at], squares[at] = accumulator[place], accumulator[place + one]
         accumulator[place] = accumulator[place + one] = 0
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @helper

@@ -87,7 +87,7 @@ class Engine:
         columns = [np.array(each, np.int64) for each in zip(*rows, strict=True)]
         proposal = np.append(state["proposal"], np.float32(0))[columns[-1]]
         tables = state["ptr"], state["columns"].view(np.uint32), state["values"], state["factors"]
-        return Program(*columns, proposal, *tables)  # type: ignore[call-arg, arg-type]
+        return Program(*columns, proposal, *tables)  # type: ignore[call-arg]
 
     @cached_property
     def items(self) -> Items:

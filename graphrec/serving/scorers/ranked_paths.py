@@ -33,6 +33,11 @@ class RankedPathScorer(Scorer):
     given: Histories | None = None  # in place of the state's own users
     shared: dict[str, Any] = field(default_factory=dict)  # with the scorers of newcomers
 
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """With the fallback that follows from the state."""
+        return cls(**fields, fallback=Fallback(*np.zeros((3, 0))))._with_fallback()
+
     @property
     def is_on_gpu(self) -> bool:
         return False
@@ -70,9 +75,9 @@ class RankedPathScorer(Scorer):
             past = slice(None if moment is None else state["event_time"].searchsorted(moment))
             events = state["event_item"][past], state["event_time"][past]
             state |= popularity.trends(*events, len(state["degree"]))
-        return replace(self, state=state | histories.as_state(), shared={}).with_fallback()
+        return replace(self, state=state | histories.as_state(), shared={})._with_fallback()
 
-    def with_fallback(self) -> Self:
+    def _with_fallback(self) -> Self:
         """An unknown user is one without edges, and an unknown item comes last."""
         nobody = self.histories.blank(1)
         by_item = self.engine.tile(nobody, np.arange(len(self.state["degree"])))[0]
