@@ -81,14 +81,16 @@ def speed(run: Run) -> pd.DataFrame:
 
 
 def scaling(run: Run) -> pd.DataFrame:
-    def measure(rows: int) -> dict[str, float]:
-        graph, recommender, figures = _fitted.__wrapped__(str(rows))
-        hubs = [int(end.bincount().max()) for end in graph[RATES].edge_index]
-        (seconds,) = race([_one_user(recommender)], at_least=0.4)
-        return figures | {"one user ms": 1000 * seconds, "largest degree": max(hubs)}
+    """A request takes turns with one to the smallest graph, since the machine's speed drifts."""
+    sizes = ["10000", "100000"] if run.quick else ["1000000", "10000000"]
 
-    sizes = [10_000, 100_000] if run.quick else [1_000_000, 10_000_000]
-    return pd.DataFrame(run.cell(partial(measure, rows), rows=rows) for rows in sizes)
+    def measure(rows: str) -> dict[str, float]:
+        graph, recommender, figures = _fitted(rows)
+        own, base = race([_one_user(recommender), _one_user(_fitted(sizes[0])[1])], at_least=0.4)
+        figures |= {"one user ms": 1000 * own, "over the smallest": own / base}
+        return figures | {"largest degree": int(graph[RATES].edge_index[1].bincount().max())}
+
+    return pd.DataFrame(run.cell(partial(measure, rows), rows=int(rows)) for rows in sizes)
 
 
 if __name__ == "__main__":

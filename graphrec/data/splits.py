@@ -74,11 +74,10 @@ def usual_cut(graph: HeteroData) -> Cut:
 
 def cut_between(train: HeteroData, valid: HeteroData) -> Cut:
     """How validation data was divided from training data."""
-    shared = {"time", "position"} & set(train[RATES]) & set(valid[RATES])
-    if not shared:
-        return "random" if "time" in train[RATES] else usual_cut(train)
+    key = "time" if "time" in train[RATES] else "position"
+    if key not in train[RATES] or key not in valid[RATES]:
+        return "random" if key == "time" else usual_cut(train)
     valid = merge_repeats(valid)  # a pair's earlier events go with its last
-    key = "time" if "time" in shared else "position"
     earlier, later = train[RATES][key], valid[RATES][key]
     if key == "time" and earlier.min() < later.min() and earlier.max() <= later.min():
         return "time"

@@ -18,7 +18,7 @@ from graphrec.models import Blend, Model
 from graphrec.serving import Scorer
 from graphrec.serving.record import Choice, Trial, Verdict
 
-_BUDGETS = {"rating": 420.0, "ranking": 90.0}  # for ranking, beside PathRanker
+_BUDGETS = {"rating": 420.0, "ranking": 60.0}  # for ranking, beside PathRanker
 
 
 class Plan(NamedTuple):

@@ -17,7 +17,7 @@ from graphrec.ops.sorting import sort_stably
 from graphrec.serving.paths.histories import Histories
 from graphrec.serving.trained_model import Arrays
 
-_RANDOM_FOLDS = 8  # so that each hides an eighth
+_PARTS, _RANDOM_FOLDS = 8, 4  # a fold hides one part; more folds of the same users teach no more
 _TIME_SHARE, _TIME_STEP = 0.1, 0.05  # of the events: hidden by a cut, and between two cuts
 _GROUPS, _MOST_LAST = 3, 6  # of users who take turns, and of each one's items
 _MOST_LISTS = 100_000  # whose histories a fold holds
@@ -52,7 +52,7 @@ def folds(graph: HeteroData, cut: Cut, rng: np.random.Generator) -> Iterator[Fol
 
 
 def _at_random(graph: HeteroData, rng: np.random.Generator) -> Iterator[Fold]:
-    number = torch.from_numpy(rng.permutation(graph[RATES].num_edges) % _RANDOM_FOLDS)
+    number = torch.from_numpy(rng.permutation(graph[RATES].num_edges) % _PARTS)
     for at in range(_RANDOM_FOLDS):
         yield _fold(select_events(graph, number != at), graph, number == at, rng)
 
