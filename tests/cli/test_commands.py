@@ -121,8 +121,20 @@ def test_auto_is_the_default_and_like_repeats_it(run, tables):
     run("train likes.csv --out m --seed 4")
     run("train train.csv --like m --out newer")
     old, new = graphrec.load("m"), graphrec.load("newer")
-    assert len(old.choice.trials) > 4 and repr(new.model) == repr(old.model)
+    tried = [trial.model.partition("(")[0] for trial in old.choice.trials]
+    assert tried == ["PathRanker", "IALS", "EASE", "LightGCN"]
+    assert repr(new.model) == repr(old.model)
     assert new.training.seed == 4 and new.model.sizes.users > old.model.sizes.users
+
+
+def test_ordered_rows_and_paths(run, tables):
+    tables.interactions[["user", "item"]][:1500].to_csv("likes.csv", index=False)
+    run("train likes.csv --ordered --model pathranker --out m")
+    model = graphrec.load("m")
+    assert model.model.hold_out == "last"
+    item = model.recommend("user1").item[0]
+    found = run(f"explain m --user user1 --item {item} --paths")
+    assert found.path.tolist() == model.explain("user1", item).paths.path.tolist() != []
 
 
 def test_the_serving_commands(run):

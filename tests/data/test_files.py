@@ -320,3 +320,8 @@ def test_one_line_says_what_was_read_as_what(read, caplog):
         "1 row(s); user = userId ('7'), item = movie ('Up'), rating = stars ('4'), "
         "time = timestamp ('1706745600000' as 2024-02-01); not using: note"
     )
+
+
+def test_a_quoted_comma_beside_decimal_commas(read):
+    text = 'user item rating\n1 "Good, the Bad" 4,5\n2 Heat 3,5\n2 Alien 1,0\n'
+    assert set(read(text)) == {(1, "Good, the Bad", 4.5), (2, "Heat", 3.5), (2, "Alien", 1)}

@@ -10,7 +10,7 @@ import torch
 
 import graphrec
 from graphrec.data import RATES, TRUSTS
-from graphrec.data.events import merge_repeats
+from graphrec.data.events import merge_repeats, select_events
 from graphrec.models import KGCMC, Biases, ItemPop, RecentPop
 from graphrec.training import Batches
 from tests.helpers import (
@@ -165,8 +165,9 @@ def test_an_effect_is_the_score_with_and_without_the_edge(fitted, parts):
 )
 def test_it_trains_in_bfloat16(name, parts):
     model, task = CASES[name]
+    some = select_events(parts[0], torch.arange(1000))  # many processors only emulate these types
     narrow, wide = (
-        graphrec.fit(model, parts[0], task=task, epochs=1, precision=each)
+        graphrec.fit(model, some, task=task, epochs=1, precision=each)
         for each in ("bfloat16", "float32")
     )
     assert narrow.history.loss[0] == pytest.approx(wide.history.loss[0], rel=0.1)

@@ -152,6 +152,16 @@ def test_a_hold_out_that_the_data_cannot_give_is_refused():
         graphrec.fit(PathRanker(hold_out="last"), graph_of([("a", "x"), ("b", "y")]))
 
 
+def test_empty_side_tables_change_nothing_but_the_paths(parts):
+    graph = with_other_edges(parts[0])
+    for edge_type in set(graph.edge_types) - {RATES}:
+        del graph[edge_type]
+        graph[edge_type].edge_index = torch.zeros(2, 0, dtype=torch.long)
+    fitted = graphrec.fit(SMALL, graph)
+    assert graphrec.evaluate(fitted, parts[2])["ndcg@10"] > 0.1
+    assert fitted.explain("user1", fitted.recommend("user1").item[0]).paths.share.sum() > 0
+
+
 AWKWARD = {
     "no overlap": [(n, f"{n}-{k}") for n in range(20) for k in range(3)],
     "one event each": [(n, f"i{n % 7}") for n in range(100)],

@@ -144,7 +144,7 @@ def test_ids_can_be_appended_and_no_index_moves(recommender, path, new):
 
 def test_serving_imports_torch_only_to_run_a_network(parts, tmp_path):
     few_users = graph_of([(f"user{n % 7}", f"item{n % 31}") for n in range(90)])
-    models = ["IALS", "EASE", "LightGCN", "ARMF", "DriftLSTM", "CFKG", "MAGN", "NCF"]
+    models = ["IALS", "EASE", "LightGCN", "ARMF", "DriftLSTM", "CFKG", "PathRanker", "MAGN", "NCF"]
     for name in models:
         graphrec.fit(name, parts[0], epochs=1).save(tmp_path / name)
     graphrec.fit("EASE", few_users).save(tmp_path / "by users")
@@ -163,6 +163,7 @@ for name in sys.argv[1:]:
     if name not in ("MAGN", "DriftLSTM"):
         model.recommend_for(["item1"], friends=["user2"]), model.explain("user1", "item1")
     assert not heavy(), name
+graphrec.load("PathRanker").recommend("user1", at="2024-06-01")
 network = graphrec.load("NCF")
 assert not heavy() and len(network.recommend("user1")) == 10 and heavy()
 """
