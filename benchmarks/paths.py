@@ -87,7 +87,9 @@ def scaling(run: Run) -> pd.DataFrame:
     def measure(rows: str) -> dict[str, float]:
         graph, recommender, figures = _fitted(rows)
         own, base = race([_one_user(recommender), _one_user(_fitted(sizes[0])[1])], at_least=0.4)
-        figures |= {"one user ms": 1000 * own, "over the smallest": own / base}
+        figures |= {"one user ms": 1000 * own}
+        if rows != sizes[0]:
+            figures["over the smallest"] = own / base
         return figures | {"largest degree": int(graph[RATES].edge_index[1].bincount().max())}
 
     return pd.DataFrame(run.cell(partial(measure, rows), rows=int(rows)) for rows in sizes)

@@ -75,7 +75,7 @@ def _candidates(graph: HeteroData, task: Task, is_timed: bool) -> Iterator[tuple
     yield models.PathRanker(), 0
     yield models.IALS(), 1.2e-6 * events + 1.2e-5 * nodes
     if ties:
-        yield models.MAGN(factors=64), light + 2e-4 * ties
+        yield models.MAGN(factors=64, epochs=18), light + 2e-4 * ties
     if facts:
         yield models.GCMC(), 1.5 * light
     if is_timed:
