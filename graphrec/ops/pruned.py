@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from graphrec.ops.csr import Csr
 from graphrec.ops.jit import helper, inlined, kernel
@@ -25,9 +25,7 @@ def pruned_product(
 
 def strongest(matrix: csr_array, keep: int) -> csr_array:
     """The ``keep`` highest values in each row."""
-    count = matrix.shape[0]
-    identity = csr_array((np.ones(count, np.float32), np.arange(count), np.arange(count + 1)))
-    return pruned_product(identity, matrix, keep) if count else matrix
+    return pruned_product(eye_array(matrix.shape[0], dtype=np.float32, format="csr"), matrix, keep)
 
 
 def successors(sequences: Csr, weights: np.ndarray, scale: np.ndarray, keep: int) -> csr_array:

@@ -43,7 +43,9 @@ def with_other_edges(graph):
 def test_the_kernels_compute_what_the_layers_define(cut, parts):
     graph = with_other_edges(parts[0])
     graph[RATES].weight = torch.rand(graph[RATES].num_edges) + 0.5
-    fitted = graphrec.fit(SMALL.with_settings(hold_out=cut, hidden=10), graph)
+    fitted = graphrec.fit(
+        SMALL.with_settings(hold_out=cut, hidden=10, walks=cut == "random"), graph
+    )
     users, items = torch.arange(0, 240, 20), torch.arange(160)
     with torch.no_grad():
         defined = fitted.model.score_all(state_of(fitted), users, items)
@@ -145,6 +147,18 @@ def test_dislikes_tell_of_taste():
 def test_the_hold_out_follows_the_validation_data(by, tables):
     train, valid, _ = graphrec.split(tables.graph(trust=None, knowledge=None, links=None), by=by)
     assert graphrec.fit(SMALL, train, valid=valid).model.hold_out == by
+
+
+def test_one_time_for_all_still_teaches_the_ranker(tables):
+    events = tables.interactions.assign(time=1_700_000_000)
+    model = graphrec.fit(SMALL, graphrec.build_graph(events)).model
+    assert model.hold_out == "random" and model.ranker.output.any()
+
+
+def test_side_edges_that_all_come_after_a_cut(parts):
+    graph = with_other_edges(parts[0])
+    graph["tag", "marks", "item"].time = graph[RATES].time.max().repeat(300)
+    assert len(graphrec.fit(SMALL, graph).recommend("user1")) == 10
 
 
 def test_a_hold_out_that_the_data_cannot_give_is_refused():

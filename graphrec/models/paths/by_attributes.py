@@ -65,6 +65,9 @@ def _attributes(
     shared = {
         name: np.minimum(degrees(x)[1] - 1, 50).clip(0).sum() for name, x in by_relation.items()
     }
+    for edge_type in graph.edge_types:  # a cut in time must not change which are chosen
+        if "time" in graph[edge_type] and edge_type[1] in shared and "user" not in edge_type[::2]:
+            shared[edge_type[1]] = np.inf
     best = sorted(filter(shared.__getitem__, shared), key=lambda name: -shared[name])
     apart = best[:_MOST_RELATIONS] if len(best) > 1 else []
     return _tf_idf(whole), {f"relation {name}": _tf_idf(by_relation[name]) for name in apart}

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from graphrec.data import RATES
+from graphrec.data import RATES, SIMILAR
 from graphrec.models.paths.builder import HUB, Builder
-from graphrec.models.paths.matrices import degrees, flipped, scaled, thinned, times
+from graphrec.models.paths.matrices import degrees, flipped, matrix_of, scaled, thinned, times
 from graphrec.ops.pruned import pruned_product
 from graphrec.serving.paths import popularity
 from graphrec.serving.paths.plan import LIKES
+from graphrec.transforms import PseudoSimilar, SimilarFriends
 
 _PHRASE = "{} suits the same tastes as {}"
 # The powers of the users' and the items' degrees that divide the likes, and the shares of the rank.
@@ -40,6 +41,17 @@ def add_neighbours(paths: Builder) -> None:
         paths.item_feature(np.log(total + 0.01), "similar items")
     paths.item_feature(np.log1p(degrees(alike)[1]), "similar items")
     paths.item_feature(alike @ np.log(paths.degree) / (sent + 1e-6), "similar items")
+
+
+def add_walks(paths: Builder) -> None:
+    """ARMF's similar friends. They are reached through the nearest users, as a newcomer can."""
+    graph = SimilarFriends(seed=0)(PseudoSimilar(seed=0)(paths.graph))
+    table = scaled(matrix_of(graph, SIMILAR), 0.5, 0.2)
+    paths.table("similar friends", table, "{} is a similar friend of {}", "user")
+    friends = paths.send(
+        paths.best(paths.send(paths.start(LIKES), "fans"), power=3), "similar friends"
+    )
+    paths.send(paths.best(friends, paths.neighbours), "liked", "similar friends")
 
 
 def add_tastes(paths: Builder) -> None:

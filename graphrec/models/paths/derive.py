@@ -15,12 +15,21 @@ from graphrec.models.paths.builder import Builder
 from graphrec.serving.trained_model import Arrays
 
 
-def derive(graph: HeteroData, cut: Cut, neighbours: int, rank: int, device: torch.device) -> Arrays:
+def derive(
+    graph: HeteroData,
+    cut: Cut,
+    neighbours: int,
+    rank: int,
+    device: torch.device,
+    walks: bool = False,
+) -> Arrays:
     """The plan, the tables and each user's own edges, for a graph with one edge for each pair."""
     paths = Builder(graph, cut, neighbours, rank, device)
     by_likes.add_neighbours(paths)
     by_likes.add_tastes(paths)
     by_likes.add_popularity(paths)
+    if walks:
+        by_likes.add_walks(paths)
     by_attributes.add(paths)
     if has_order(graph):
         by_order.add_sequences(paths)

@@ -56,6 +56,8 @@ class PathRanker(Model):
         rank: The most singular vectors of the likes.
         hidden: The network's hidden units.
         lists: The most lists of candidates to learn from. A small graph gives several for a user.
+        walks: Also follow VDWalk's similar friends, who are found again for each set of hidden
+            edges. On the public sets that costs time and gains nothing.
 
     Shapes: a graph in; the tables, each user's edges and the two stages' weights out.
     """
@@ -69,6 +71,7 @@ class PathRanker(Model):
     rank: PositiveInt = 256
     hidden: PositiveInt = 64
     lists: PositiveInt = 30_000
+    walks: bool = False
 
     @property
     def cut(self) -> Cut:
@@ -85,12 +88,16 @@ class PathRanker(Model):
         self.register_load_state_dict_pre_hook(take_sizes)
 
     def prepare(self, graph: HeteroData) -> None:
-        cut = vars(self)["hold_out"] = self.hold_out or getattr(graph, "cut", usual_cut(graph))
-        if (cut == "time" and "time" not in graph[RATES]) or (
-            cut == "last" and not has_order(graph)
-        ):
-            needed = "a time column" + " or ordered=True" * (cut == "last")
-            raise InputError(f"hold_out={cut!r} needs {needed}")
+        graph, cut = copy(graph).cpu(), self.hold_out
+        if cut is None:
+            cut = getattr(graph, "cut", usual_cut(graph))
+            if cut == "time" and not any(folds(graph, cut, np.random.default_rng(0))):
+                cut = "random"  # such as with one time for all
+        elif cut == "time" and "time" not in graph[RATES]:
+            raise InputError("hold_out='time' needs a time column")
+        elif cut == "last" and not has_order(graph):
+            raise InputError("hold_out='last' needs a time column or ordered=True")
+        vars(self)["hold_out"] = cut
 
     def sweep(self, graph: HeteroData, rng: torch.Generator) -> None:
         device, parts, left = graph[RATES].edge_index.device, list[Examples](), self.lists
@@ -105,9 +112,8 @@ class PathRanker(Model):
             plan = Plan.unpacked(tables["plan"])
             if not parts:
                 wide = Engine(tables | as_arrays(self._weights(plan)), 3 * self.candidates)
-                learn_mixture(
-                    self.mixture, plan, Examples.of(wide, fold, _WIDE_LISTS, draws).to(device)
-                )
+                examples = Examples.of(wide, fold, _WIDE_LISTS, draws)
+                learn_mixture(self.mixture, plan, examples.to(device))
             engine = Engine(tables | as_arrays(self._weights(plan)), self.candidates)
             parts.append(Examples.of(engine, fold, left, draws))
             if (left := left - parts[-1].size) < self.lists // 4:  # too few for another fold
@@ -138,7 +144,7 @@ class PathRanker(Model):
         return RankedPathScorer.of(model=model, state=state, tile_shape=tile)
 
     def _tables(self, graph: HeteroData, device: torch.device) -> Arrays:
-        tables = derive(graph, self.cut, self.neighbours, self.rank, device)
+        tables = derive(graph, self.cut, self.neighbours, self.rank, device, self.walks)
         if not len(self.ranker.linear):
             self._start(Plan.unpacked(tables["plan"]), device)
         return tables
