@@ -46,6 +46,7 @@ def chosen(social):
 def test_it_finds_that_trust_helps_and_beats_models_without(chosen, social):
     assert list(chosen.choice.verdicts) == ["trust"] and chosen.choice.verdicts["trust"].helped
     assert "trust: helped" in str(chosen.choice)
+    assert "PathRanker" in repr(chosen.model) or "MAGN" in repr(chosen.model)  # which read trust
     plain = graphrec.fit(EASE(), social[0], valid=social[1])
     ours, theirs = (graphrec.evaluate(each, social[2])["ndcg@10"] for each in (chosen, plain))
     assert ours > 1.1 * theirs
